@@ -1,0 +1,110 @@
+#include "floors.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <numeric>
+
+#include "buffer.hpp"
+#include "connection.hpp"
+#include "result.hpp"
+#include "timing.hpp"
+#include "window.hpp"
+
+namespace bench {
+
+namespace {
+
+// A source of known words and a cleared destination.
+class Payload {
+ public:
+  explicit Payload(std::size_t bytes)
+      : words_(bytes / sizeof(Word)), source_(heap_buffer<Word>(words_)), destination_(heap_buffer<Word>(words_)) {
+    std::iota(source_.get(), source_.get() + words_, 1);
+    std::fill_n(destination_.get(), words_, 0);
+  }
+
+  const void* source() const { return source_.get(); }
+  void* destination() const { return destination_.get(); }
+  bool arrived() const { return std::equal(source_.get(), source_.get() + words_, destination_.get()); }
+
+ private:
+  using Word = std::uint64_t;
+
+  std::size_t words_;
+  Buffer<Word> source_;
+  Buffer<Word> destination_;
+};
+
+bool ranks_share_a_host() {
+  MPI_Comm host = MPI_COMM_NULL;
+  int ranks = 0;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+  MPI_Comm_size(host, &ranks);
+  MPI_Comm_free(&host);
+  return ranks > 1;
+}
+
+}  // namespace
+
+double time_memcpy(const Options& options, std::size_t bytes) {
+  const Payload payload(bytes);
+  const Timing timing = time_steps(options.seconds_per_row, [&payload, bytes] {
+    std::memcpy(payload.destination(), payload.source(), bytes);
+    // Keeps the compiler from dropping repeated copies.
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  });
+  require_right_data(!is_origin() || payload.arrived());
+  return timing.seconds_each;
+}
+
+double time_cache_line_round_trip(const Options& options) {
+  if (!ranks_share_a_host()) throw NoResult::not_applicable();
+  MPI_Win win = MPI_WIN_NULL;
+  std::int64_t* word = nullptr;
+  MPI_Aint bytes = sizeof *word;
+  int unit = 1;
+  make_or_refuse([&] { return MPI_Win_allocate_shared(bytes, unit, MPI_INFO_NULL, MPI_COMM_WORLD, &word, &win); });
+  MPI_Win_shared_query(win, kOrigin, &bytes, &unit, &word);
+  const std::atomic_ref<std::int64_t> turn(*word);
+  turn = 0;
+  MPI_Barrier(MPI_COMM_WORLD);
+
+  std::int64_t turns = 0;
+  const auto pass = [&] { turn.store(++turns, std::memory_order_release); };
+  const auto await = [&] {
+    ++turns;
+    while (turn.load(std::memory_order_acquire) != turns) {
+    }
+  };
+  const auto ask = [&] {
+    pass();
+    await();
+  };
+  const auto answer = [&] {
+    await();
+    pass();
+  };
+  const Timing timing = time_steps(options.seconds_per_row, ask, answer);
+  MPI_Win_free(&win);
+  return timing.seconds_each;
+}
+
+double time_tcp_round_trip(const Options& options, std::size_t bytes) {
+  const Connection connection(ranks_share_a_host() ? Connection::Route::loopback : Connection::Route::network);
+  const Payload payload(bytes);
+  std::uint64_t reply = 0;
+  const auto ask = [&] {
+    connection.send(payload.source(), bytes);
+    connection.receive(&reply, sizeof reply);
+  };
+  const auto answer = [&] {
+    connection.receive(payload.destination(), bytes);
+    connection.send(&reply, sizeof reply);
+  };
+  const Timing timing = time_steps(options.seconds_per_row, ask, answer);
+  require_right_data(is_origin() || payload.arrived());
+  return timing.seconds_each;
+}
+
+}  // namespace bench

@@ -1,0 +1,18 @@
+// What the machine can do without MPI in the way. Each is collective and returns seconds.
+#pragma once
+
+#include <cstddef>
+
+#include "options.hpp"
+
+namespace bench {
+
+double time_memcpy(const Options& options, std::size_t bytes);
+
+// A cache line to the other rank's core and back. Needs one host.
+double time_cache_line_round_trip(const Options& options);
+
+// `bytes` to the target and eight back, over a busy-polled socket.
+double time_tcp_round_trip(const Options& options, std::size_t bytes);
+
+}  // namespace bench

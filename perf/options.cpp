@@ -1,0 +1,92 @@
+#include "options.hpp"
+
+#include <getopt.h>
+
+#include <cmath>
+#include <cstdlib>
+#include <map>
+#include <stdexcept>
+
+namespace bench {
+
+const char* const kUsage = R"(usage: mpirun -n 2 farside-bench [OPTION...] [ROW|GROUP...]
+
+Groups: baseline (the default), floors, progress, and the size sweeps latency, bandwidth and rate.
+
+  --window KIND     allocate (default), create, create-allocmem, dynamic or dynamic-allocmem
+  --seconds S       time spent on each row (default 0.1)
+  --operation NAME  for the sweeps: put (default), get, sum, replace or fetch
+  --sync NAME       for the sweeps: flush (default), lock, fence or pscw
+  --list            print the group and name of the selected rows, or of all; needs no mpirun
+
+Each row prints `NAME TIME ns`, which the sweeps follow with MB/s and op/s. A row without a time prints
+`NAME wrong` (bad data), `NAME refused` (no such window) or `NAME skipped` (needs a single host).
+)";
+
+namespace {
+
+template <class Value>
+Value choose(const std::string& name, const std::map<std::string, Value>& choices) {
+  const auto choice = choices.find(name);
+  if (choice == choices.end()) throw std::invalid_argument("unknown value '" + name + "'");
+  return choice->second;
+}
+
+double positive_number(const char* text) {
+  char* end = nullptr;
+  const double number = std::strtod(text, &end);
+  if (*end != '\0' || !std::isfinite(number) || number <= 0) {
+    throw std::invalid_argument(std::string("'") + text + "' is not a positive number");
+  }
+  return number;
+}
+
+}  // namespace
+
+Options parse_options(int argc, char** argv) {
+  const option known[] = {{"window", required_argument, nullptr, 'w'},
+                          {"seconds", required_argument, nullptr, 't'},
+                          {"operation", required_argument, nullptr, 'o'},
+                          {"sync", required_argument, nullptr, 's'},
+                          {"list", no_argument, nullptr, 'l'},
+                          {"help", no_argument, nullptr, 'h'},
+                          {}};
+  Options options;
+  for (int letter = 0; (letter = getopt_long(argc, argv, "h", known, nullptr)) != -1;) {
+    switch (letter) {
+      case 'w':
+        options.window = choose<WindowKind>(optarg, {{"allocate", WindowKind::allocate},
+                                                     {"create", WindowKind::create},
+                                                     {"create-allocmem", WindowKind::create_allocmem},
+                                                     {"dynamic", WindowKind::dynamic},
+                                                     {"dynamic-allocmem", WindowKind::dynamic_allocmem}});
+        break;
+      case 't':
+        options.seconds_per_row = positive_number(optarg);
+        break;
+      case 'o':
+        options.sweep_operation = choose<Operation>(optarg, {{"put", Operation::put},
+                                                             {"get", Operation::get},
+                                                             {"sum", Operation::sum},
+                                                             {"replace", Operation::replace},
+                                                             {"fetch", Operation::fetch}});
+        break;
+      case 's':
+        options.sweep_sync = choose<Sync>(
+            optarg, {{"flush", Sync::flush}, {"lock", Sync::lock}, {"fence", Sync::fence}, {"pscw", Sync::pscw}});
+        break;
+      case 'l':
+        options.list = true;
+        break;
+      case 'h':
+        options.help = true;
+        break;
+      default:
+        throw std::invalid_argument("see --help");
+    }
+  }
+  options.selection.assign(argv + optind, argv + argc);
+  return options;
+}
+
+}  // namespace bench

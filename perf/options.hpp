@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace bench {
+
+enum class WindowKind { allocate, create, create_allocmem, dynamic, dynamic_allocmem };
+
+enum class Operation {
+  put,
+  get,
+  sum,
+  replace,  // Accumulate(REPLACE) on bytes
+  fetch,    // Get_accumulate(NO_OP) on bytes
+  rget,     // with its wait
+};
+
+// What completes each iteration. `flush` and `none` run inside one long lock_all epoch.
+enum class Sync { flush, lock, fence, pscw, none };
+
+struct Options {
+  WindowKind window = WindowKind::allocate;
+  double seconds_per_row = 0.1;
+  Operation sweep_operation = Operation::put;
+  Sync sweep_sync = Sync::flush;
+  bool list = false;
+  bool help = false;
+  std::vector<std::string> selection;
+};
+
+extern const char* const kUsage;
+
+// Throws std::invalid_argument.
+Options parse_options(int argc, char** argv);
+
+}  // namespace bench
