@@ -1,0 +1,115 @@
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include "model.hpp"
+
+namespace farside::test {
+namespace {
+
+using Atomics = KindTest;
+INSTANTIATE_FOR(Atomics, all_kinds());
+
+TEST_P(Atomics, FetchAndAddGivesEachTicketOnceAndInOrder) {
+  const int count = scaled(1000);
+  const int one = 1;
+  const Window window(kind(), 4);
+  std::vector<int> mine(count);
+  window.epoch([&] {
+    for (int& ticket : mine)
+      MPI_Fetch_and_op(&one, &ticket, MPI_INT, world.last, window.at(world.last), MPI_SUM, window);
+  });
+  EXPECT_TRUE(std::is_sorted(mine.begin(), mine.end()));
+  std::vector<int> all(count * world.size);
+  MPI_Allgather(mine.data(), count, MPI_INT, all.data(), count, MPI_INT, MPI_COMM_WORLD);
+  std::sort(all.begin(), all.end());
+  for (int i = 0; i < count * world.size && !HasFailure(); ++i) EXPECT_EQ(all[i], i);
+}
+
+TEST_P(Atomics, CompareAndSwapLosesNoIncrement) {
+  const int rounds = scaled(40);
+  const Window window(kind(), 4);
+  window.epoch([&] {
+    for (int done = 0, guess = 0; done < rounds;) {
+      const int old = window.compare_and_swap(guess + 1, guess, 0, 0);
+      done += old == guess;
+      guess = old == guess ? old + 1 : old;
+    }
+  });
+  EXPECT_EQ(window.local(0), world.rank == 0 ? rounds * world.size : 0);
+}
+
+// Sizes and layouts that are likely to take different paths overlap at the start of the window.
+TEST_P(Atomics, OrderHoldsAcrossSmallAndLargeOperations) {
+  const int large = scaled(20000);
+  const Layout word = predefined(MPI_UINT64_T, 8);
+  const Operand shapes[] = {{word, large}, word, {word, 5}, vector(large / 8, 1, 2, word), {word, 600}};
+  MPI_Op ops[] = {MPI_REPLACE, MPI_SUM, MPI_BXOR};
+  const Window window(kind(), 8 * large);
+  Model model(window, 1);
+  for (int origin = 0; origin < world.size; ++origin) {
+    const int target = (origin + 1) % world.size;
+    for (int i = 0; i < 15; ++i) {
+      const Operand& shape = shapes[i % 5];
+      model.plan({i % 2 ? Call::get_accumulate : Call::accumulate, origin, target, 0, shape, shape, shape, ops[i % 3]});
+      if (i % 4 == 3) continue;
+      model.plan({i % 4 ? Call::fetch_and_op : Call::compare_and_swap, origin, target, 0, word, word, word,
+                  i % 4 == 1 ? MPI_SUM : MPI_NO_OP});
+    }
+  }
+  model.run_epoch();
+}
+
+// All ranks add to one array at once, in bulk, strided and one element at a time, for long enough to collide.
+template <typename T>
+void check_contended_sums(Kind kind, MPI_Datatype type, int offset) {
+  constexpr int count = 64;
+  constexpr int size = sizeof(T);
+  const int rounds = scaled(200);
+  const Window window(kind, offset + count * size);
+  const Layout every_other = vector(count / 2, 1, 2, predefined(type, size));
+  const std::vector<T> ones(count, 1);
+  std::vector<T> fetched(rounds);
+  const MPI_Aint where = window.at(0, offset);
+  window.epoch([&] {
+    for (T& old : fetched) {
+      MPI_Accumulate(ones.data(), count, type, 0, where, count, type, MPI_SUM, window);
+      MPI_Fetch_and_op(ones.data(), &old, type, 0, where, MPI_SUM, window);
+      MPI_Accumulate(ones.data(), count / 2, type, 0, where, 1, every_other, MPI_SUM, window);
+      MPI_Accumulate(ones.data(), 1, type, 0, where + size, 1, type, MPI_SUM, window);
+    }
+  });
+  std::vector<T> sums(count);
+  std::memcpy(sums.data(), window.data() + offset, count * size);
+  for (int i = 0; i < count && world.rank == 0 && !testing::Test::HasFailure(); ++i) {
+    const int per_round = 1 + (i % 2 == 0) + (i < 2);
+    EXPECT_EQ(static_cast<double>(sums[i]), per_round * rounds * world.size) << "element " << i;
+  }
+}
+
+TEST_P(Atomics, ContendedIntegers) { check_contended_sums<std::int64_t>(kind(), MPI_INT64_T, 0); }
+TEST_P(Atomics, ContendedNarrowIntegers) { check_contended_sums<std::int16_t>(kind(), MPI_INT16_T, 2); }
+TEST_P(Atomics, ContendedUnalignedDoubles) { check_contended_sums<double>(kind(), MPI_DOUBLE, 61); }
+TEST_P(Atomics, ContendedLongDoubles) { check_contended_sums<long double>(kind(), MPI_LONG_DOUBLE, 0); }
+
+// No single CPU atomic covers these 32 bytes.
+TEST_P(Atomics, WideElementsAreNeverTorn) {
+  struct Complex {
+    long double real, imaginary;
+  };
+  const int rounds = scaled(300);
+  MPI_Datatype type = MPI_C_LONG_DOUBLE_COMPLEX;
+  const Window window(kind(), sizeof(Complex));
+  std::vector<Complex> written(rounds);
+  std::vector<Complex> read(rounds);
+  window.epoch([&] {
+    for (int i = 0; i < rounds; ++i) {
+      written[i].real = written[i].imaginary = i * world.size + world.rank;
+      MPI_Fetch_and_op(&written[i], &read[i], type, 0, window.at(0), i % 2 ? MPI_NO_OP : MPI_REPLACE, window);
+    }
+  });
+  EXPECT_TRUE(std::all_of(read.begin(), read.end(), [](const Complex& z) { return z.real == z.imaginary; }));
+}
+
+}  // namespace
+}  // namespace farside::test
