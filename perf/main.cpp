@@ -1,8 +1,13 @@
 // Two-rank benchmarks of MPI's one-sided operations, for any MPI: mpicxx -std=c++20 -O2 perf/*.cpp
 
+#include <sched.h>
+
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <string>
+#include <system_error>
 
 #include "options.hpp"
 #include "ranks.hpp"
@@ -29,9 +34,21 @@ void run(const Row& row, const Options& options) {
   }
 }
 
+// Launchers would bind the only rank of each test host to the same core. This runs before MPI_Init, so that every
+// thread inherits the pinning, and therefore has to take the rank from the launcher's environment.
+void pin(const std::vector<int>& cpu_of_rank) {
+  const char* rank = std::getenv("OMPI_COMM_WORLD_RANK");
+  if (rank == nullptr) rank = std::getenv("PMI_RANK");
+  if (rank == nullptr) throw std::invalid_argument("--cpus needs the launcher of Open MPI or MPICH");
+  cpu_set_t cpus{};
+  CPU_SET(cpu_of_rank[std::stoi(rank) == kOrigin ? kOrigin : kTarget], &cpus);
+  if (sched_setaffinity(0, sizeof cpus, &cpus) != 0) throw std::system_error(errno, std::generic_category(), "--cpus");
+}
+
 void run_job(const std::vector<Row>& rows, const Options& options) {
   // A crash or hang must not take finished rows with it.
   std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
+  if (!options.cpu_of_rank.empty()) pin(options.cpu_of_rank);
   MPI_Init(nullptr, nullptr);
   int ranks = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <map>
+#include <sstream>
 #include <stdexcept>
 
 namespace bench {
@@ -17,6 +18,7 @@ Groups: baseline (the default), floors, progress, and the size sweeps latency, b
   --seconds S       time spent on each row (default 0.1)
   --operation NAME  for the sweeps: put (default), get, sum, replace or fetch
   --sync NAME       for the sweeps: flush (default), lock, fence or pscw
+  --cpus A,B        pin all threads of rank 0 to processor A, and of rank 1 to B
   --list            print the group and name of the selected rows, or of all; needs no mpirun
 
 Each row prints `NAME TIME ns`, which the sweeps follow with MB/s and op/s. A row without a time prints
@@ -41,6 +43,17 @@ double positive_number(const char* text) {
   return number;
 }
 
+std::vector<int> two_numbers(const std::string& text) {
+  std::istringstream input(text);
+  int first = 0;
+  int second = 0;
+  char comma = 0;
+  if (!(input >> first >> comma >> second) || comma != ',' || !input.eof()) {
+    throw std::invalid_argument("'" + text + "' is not two numbers with a comma between");
+  }
+  return {first, second};
+}
+
 }  // namespace
 
 Options parse_options(int argc, char** argv) {
@@ -48,6 +61,7 @@ Options parse_options(int argc, char** argv) {
                           {"seconds", required_argument, nullptr, 't'},
                           {"operation", required_argument, nullptr, 'o'},
                           {"sync", required_argument, nullptr, 's'},
+                          {"cpus", required_argument, nullptr, 'c'},
                           {"list", no_argument, nullptr, 'l'},
                           {"help", no_argument, nullptr, 'h'},
                           {}};
@@ -74,6 +88,9 @@ Options parse_options(int argc, char** argv) {
       case 's':
         options.sweep_sync = choose<Sync>(
             optarg, {{"flush", Sync::flush}, {"lock", Sync::lock}, {"fence", Sync::fence}, {"pscw", Sync::pscw}});
+        break;
+      case 'c':
+        options.cpu_of_rank = two_numbers(optarg);
         break;
       case 'l':
         options.list = true;

@@ -24,6 +24,7 @@ struct Options {
   double seconds_per_row = 0.1;
   Operation sweep_operation = Operation::put;
   Sync sweep_sync = Sync::flush;
+  std::vector<int> cpu_of_rank;  // empty to leave pinning to the launcher
   bool list = false;
   bool help = false;
   std::vector<std::string> selection;

@@ -78,7 +78,8 @@ class OpenMpi:
         if self.placement.hosts > 1:
             del settings["sm"]
         # The default path includes the home directory, where an installed Farside would replace MPI_Alloc_mem.
-        stock = {"mca_base_component_path": "SYSTEM_DEFAULT"}
+        # Open MPI 5 hands the parameter to PMIx as well, which does not know this value.
+        stock = {"mca_base_component_path": "SYSTEM_DEFAULT"} if self.major < 5 else {}
         environment = peer_environment(self.placement)
         return [
             self.implementation(name_prefix + osc, stock | {"osc": osc} | parameters, environment)

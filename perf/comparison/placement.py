@@ -16,15 +16,11 @@ class Placement:
     def shares_a_cpu(self) -> bool:
         return self.cpus[0] == self.cpus[1]
 
-    def command(self, launcher: list[str], program: list[str]) -> list[str]:
-        """The launch of both ranks.
-
-        Launchers would bind each test host's only rank to the same core, so taskset pins them instead.
-        """
-        origin, target = (["-n", "1", "taskset", "-c", str(cpu), *program] for cpu in self.cpus)
+    def command(self, launcher: list[str], benchmark: list[str]) -> list[str]:
+        ranks = ["-n", "2", *benchmark, "--cpus", f"{self.cpus[0]},{self.cpus[1]}"]
         if self.hosts == 1:
-            return [*launcher, *origin, ":", *target]
-        return [str(TESTHOSTS), "2", *launcher, "-host", "h1", *origin, ":", "-host", "h2", *target]
+            return [*launcher, *ranks]
+        return [str(TESTHOSTS), "2", *launcher, "-host", "h1,h2", *ranks]
 
 
 def core_of(cpu: int) -> str:
