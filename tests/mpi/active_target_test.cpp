@@ -65,6 +65,7 @@ TEST_P(Fence, OtherModesMayFollow) {
   MPI_Win_fence(0, window);
   window.epoch([&] { window.fetch_and_op(1, MPI_SUM, world.next, 0); });
   EXPECT_EQ(window.local(0), 1);
+  barrier();
   MPI_Win_fence(0, window);
   MPI_Win_post(Group({world.previous}), 0, window);
   MPI_Win_start(Group({world.next}), 0, window);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <set>
 
 #include "fixture.hpp"
@@ -20,7 +21,7 @@ class Regions : public KindTest {
   }
 
   void reserve(int bytes) {
-    memory_ = std::make_unique<UserMemory>(kind(), bytes);
+    memory_.emplace(kind(), bytes);
     std::memset(local(0), 0, bytes);
     MPI_Get_address(local(0), &remote_start_);
     MPI_Sendrecv_replace(&remote_start_, 1, MPI_AINT, world.previous, 0, world.next, 0, MPI_COMM_WORLD,
@@ -93,7 +94,7 @@ class Regions : public KindTest {
   static Layout byte() { return predefined(MPI_BYTE, 1); }
 
  private:
-  std::unique_ptr<UserMemory> memory_;
+  std::optional<UserMemory> memory_;
   Window window_{kind(), 0};
   MPI_Aint remote_start_ = 0;
   std::set<int> attached_;

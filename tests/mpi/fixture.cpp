@@ -119,21 +119,21 @@ Window::Window(Kind kind, MPI_Aint bytes, const WindowOptions& with)
     : user_memory_(kind, is_allocated(kind) ? 0 : bytes),
       comm_(with.comm),
       size_(bytes),
-      attached_(is_dynamic(kind) && bytes > 0),
+      dynamic_(is_dynamic(kind)),
       base_(user_memory_.data()),
       peers_(size_of(with.comm)) {
   if (kind == Kind::allocate)
     MPI_Win_allocate(bytes, with.unit, with.info, comm_, &base_, &win_);
   else if (kind == Kind::allocate_shared)
     MPI_Win_allocate_shared(bytes, with.unit, with.info, comm_, &base_, &win_);
-  else if (is_dynamic(kind))
+  else if (dynamic_)
     MPI_Win_create_dynamic(with.info, comm_, &win_);
   else
     MPI_Win_create(base_, bytes, with.unit, with.info, comm_, &win_);
   if (with.zeroed && bytes > 0) std::memset(base_, 0, bytes);
 
-  Peer self{0, is_dynamic(kind) ? 1 : with.unit};
-  if (attached_) {
+  Peer self{0, dynamic_ ? 1 : with.unit};
+  if (dynamic_ && bytes > 0) {
     MPI_Win_attach(win_, base_, bytes);
     MPI_Get_address(base_, &self.start);
   }
@@ -141,10 +141,8 @@ Window::Window(Kind kind, MPI_Aint bytes, const WindowOptions& with)
 }
 
 Window::~Window() {
-  if (attached_) {
-    MPI_Barrier(comm_);  // Unlike MPI_Win_free, detaching does not wait for the peers' accesses.
-    MPI_Win_detach(win_, base_);
-  }
+  if (dynamic_) MPI_Barrier(comm_);  // Unlike MPI_Win_free, detaching does not wait for the peers' accesses.
+  if (dynamic_ && size_ > 0) MPI_Win_detach(win_, base_);
   MPI_Win_free(&win_);
 }
 
@@ -160,8 +158,10 @@ void Window::epoch(const std::function<void()>& accesses) const {
 }
 
 void Window::settle() const {
-  MPI_Barrier(comm_);  // A peer may still want an exclusive lock.
+  // The barriers keep this epoch's locks apart from the peers' epochs before and after it.
+  MPI_Barrier(comm_);
   epoch([] {});
+  MPI_Barrier(comm_);
 }
 
 void Window::put(const int& value, int target, int index) const {

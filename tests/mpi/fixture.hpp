@@ -146,7 +146,7 @@ class Window {
   UserMemory user_memory_;
   MPI_Comm comm_;
   MPI_Aint size_;
-  bool attached_;
+  bool dynamic_;
   void* base_;
   MPI_Win win_ = MPI_WIN_NULL;
   std::vector<Peer> peers_;

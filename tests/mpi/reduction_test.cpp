@@ -74,7 +74,7 @@ Type describe(const char* name, MPI_Datatype handle, Family family) {
 
 #define TYPE(handle, family, ...) describe<__VA_ARGS__>(#handle, handle, family)
 
-// Fortran's 16-byte reals and integers are left out: their format depends on the compiler that built MPI.
+// Fortran's 16-byte reals and integers are left out: they depend on the compiler that built MPI.
 std::vector<Type> all_types() {
   return {TYPE(MPI_SIGNED_CHAR, c_integer, signed char),
           TYPE(MPI_UNSIGNED_CHAR, c_integer, unsigned char),

@@ -68,6 +68,7 @@ TEST_P(Windows, OnReversedRanks) {
   const SplitComm comm(0, -world.rank);
   const Window window(kind(), 4, {.comm = comm});
   check_ring(window, comm);
+  barrier();
 
   // Groups name processes, while targets are ranks in the window.
   MPI_Win_post(Group({world.previous}), 0, window);
