@@ -1,0 +1,56 @@
+// Copy kernels.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "common/shape.hpp"
+
+namespace farside {
+
+constexpr size_t kTinyCopy = 16;
+
+// Copies between one and two Words' worth of bytes.
+template <class Word>
+[[gnu::always_inline]] inline void copy_ends(std::byte* to, const std::byte* from, size_t bytes) {
+  Word first;
+  Word last;
+  std::memcpy(&first, from, sizeof first);
+  std::memcpy(&last, from + bytes - sizeof last, sizeof last);
+  std::memcpy(to, &first, sizeof first);
+  std::memcpy(to + bytes - sizeof last, &last, sizeof last);
+}
+
+// For 1 to kTinyCopy bytes. A word is stored once only: a rank that polls it may answer between two stores.
+[[gnu::always_inline]] inline void copy_tiny(std::byte* to, const std::byte* from, size_t bytes) {
+  if (bytes == 8) [[likely]] {
+    std::memmove(to, from, 8);
+  } else if (bytes == 4) {
+    std::memmove(to, from, 4);
+  } else if (bytes > 8) {
+    copy_ends<uint64_t>(to, from, bytes);
+  } else if (bytes > 4) {
+    copy_ends<uint32_t>(to, from, bytes);
+  } else if (bytes == 1) {
+    *to = *from;
+  } else {
+    std::memmove(to, from, 2);
+    if (bytes == 3) to[2] = from[2];
+  }
+}
+
+void copy_long(std::byte* to, const std::byte* from, size_t bytes);
+
+[[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from, size_t bytes) {
+  if (bytes - 1 < kTinyCopy) {
+    copy_tiny(to, from, bytes);
+  } else {
+    copy_long(to, from, bytes);
+  }
+}
+
+void gather(std::byte* packed, const std::byte* base, const Shape& shape);
+void scatter(std::byte* base, const Shape& shape, const std::byte* packed);
+
+}  // namespace farside

@@ -1,0 +1,73 @@
+// Errors are exceptions inside Farside. osc/host/ turns them into MPI error classes.
+#pragma once
+
+#include <cerrno>
+#include <cstdint>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+#include <system_error>
+
+namespace farside {
+
+enum class Fault : uint8_t {
+  argument,
+  attach,
+  base,
+  count,
+  displacement,
+  flavor,
+  group,
+  no_memory,
+  op,
+  other,
+  range,
+  rank,
+  shared,
+  size,
+  sync,
+  truncate,
+  type,
+};
+
+class Error : public std::runtime_error {
+ public:
+  Error(Fault fault, const std::string& message) : std::runtime_error(message), fault_(fault) {}
+  Fault fault() const { return fault_; }
+
+ private:
+  Fault fault_;
+};
+
+template <class... Parts>
+std::string text(const Parts&... parts) {
+  std::ostringstream out;
+  (out << ... << parts);
+  return out.str();
+}
+
+// Takes its parts by value, so that a check on a fast path does not force them into memory.
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(Fault fault, Parts... parts) {  // NOLINT(performance-unnecessary-value-param)
+  throw Error(fault, text(parts...));
+}
+
+// For a system call that has just set errno.
+[[noreturn]] inline void fail_call(Fault fault, const char* action) {
+  fail(fault, "cannot ", action, ": ", std::generic_category().message(errno));
+}
+
+// The error for the exception being handled.
+inline Error current_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return {Fault::no_memory, "out of memory"};
+  } catch (const std::exception& error) {
+    return {Fault::other, error.what()};
+  }
+}
+
+}  // namespace farside

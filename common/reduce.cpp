@@ -1,0 +1,212 @@
+#include "common/reduce.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <type_traits>
+
+#include "common/address.hpp"
+#include "common/copy.hpp"
+#include "common/dispatch.hpp"
+
+namespace farside {
+namespace {
+
+#ifdef __SIZEOF_FLOAT128__
+using Quad = __float128;
+#else
+using Quad = long double;
+#endif
+
+template <class T>
+struct Complex {
+  T re;
+  T im;
+
+  Complex operator+(Complex other) const { return {re + other.re, im + other.im}; }
+  Complex operator*(Complex other) const { return {re * other.re - im * other.im, re * other.im + im * other.re}; }
+};
+
+template <class Value, class Index = int32_t>
+struct [[gnu::packed]] Pair {
+  Value value;
+  Index index;
+};
+
+template <Op Kind, class T>
+T combine(T a, T b) {
+  if constexpr (Kind == Op::max) {
+    return b > a ? b : a;
+  } else if constexpr (Kind == Op::min) {
+    return b < a ? b : a;
+  } else if constexpr (Kind == Op::sum) {
+    return static_cast<T>(a + b);
+  } else if constexpr (Kind == Op::prod && std::is_integral_v<T>) {
+    return static_cast<T>(1U * a * b);  // Promotion to int could overflow.
+  } else if constexpr (Kind == Op::prod) {
+    return a * b;
+  } else if constexpr (Kind == Op::land) {
+    return (a != 0) & (b != 0);
+  } else if constexpr (Kind == Op::lor) {
+    return (a | b) != 0;
+  } else if constexpr (Kind == Op::lxor) {
+    return (a != 0) != (b != 0);
+  } else if constexpr (Kind == Op::band) {
+    return a & b;
+  } else if constexpr (Kind == Op::bor) {
+    return a | b;
+  } else if constexpr (Kind == Op::bxor) {
+    return a ^ b;
+  } else {
+    const bool better = Kind == Op::maxloc ? b.value > a.value : b.value < a.value;
+    return better || (b.value == a.value && b.index < a.index) ? b : a;
+  }
+}
+
+template <Op Kind, class T>
+void reduce_one(std::byte* target, const std::byte* operand) {
+  T a;
+  T b;
+  std::memcpy(&a, target, sizeof a);
+  std::memcpy(&b, operand, sizeof b);
+  a = combine<Kind>(a, b);
+  std::memcpy(target, &a, sizeof a);
+}
+
+template <Op Kind, class T>
+void reduce_dense(std::byte* __restrict target, const std::byte* __restrict operands, size_t bytes) {
+  if (bytes == sizeof(T)) return reduce_one<Kind, T>(target, operands);
+  // The compiler vectorises and unrolls a loop of constant length completely.
+  constexpr size_t kGroup = std::is_arithmetic_v<T> && sizeof(T) <= 8 ? 128 : sizeof(T);
+  for (; bytes >= kGroup; bytes -= kGroup, target += kGroup, operands += kGroup) {
+    for (size_t at = 0; at < kGroup; at += sizeof(T)) reduce_one<Kind, T>(target + at, operands + at);
+  }
+  for (size_t i = 0; i < bytes / sizeof(T); ++i) reduce_one<Kind, T>(target + i * sizeof(T), operands + i * sizeof(T));
+}
+
+template <Op Kind, class T>
+void reduce_singles(std::byte* base, const Shape& shape, const std::byte* operands) {
+  for_each_block(shape, [&](int64_t offset, uint64_t) {
+    reduce_one<Kind, T>(displace(base, offset), operands);
+    operands += sizeof(T);
+  });
+}
+
+template <Op Kind, class T>
+void reduce_shaped(std::byte* base, const Shape& shape, const std::byte* operands) {
+  if (shape.block_length() == sizeof(T)) return reduce_singles<Kind, T>(base, shape, operands);
+  static const auto dense = best_version<reduce_dense<Kind, T>>();
+  for_each_block(shape, [&](int64_t offset, uint64_t length) {
+    if (length == sizeof(T)) {
+      reduce_one<Kind, T>(displace(base, offset), operands);
+    } else {
+      dense(displace(base, offset), operands, length);
+    }
+    operands += length;
+  });
+}
+
+template <class T, Op... Kinds>
+void define(ElementTraits& traits) {
+  ((traits.reducers[static_cast<size_t>(Kinds)] = {best_version<reduce_dense<Kinds, T>>(), reduce_shaped<Kinds, T>}),
+   ...);
+}
+
+template <class T, Op... Kinds>
+ElementTraits traits_with() {
+  ElementTraits traits{.size = sizeof(T)};
+  traits.reducers[static_cast<size_t>(Op::replace)] = {
+      [](std::byte* target, const std::byte* operands, size_t bytes) { copy_bytes(target, operands, bytes); }, scatter};
+  traits.reducers[static_cast<size_t>(Op::no_op)] = {[](std::byte*, const std::byte*, size_t) {},
+                                                     [](std::byte*, const Shape&, const std::byte*) {}};
+  define<T, Kinds...>(traits);
+  return traits;
+}
+
+// Only comparisons depend on the sign. The rest runs unsigned, and so wraps.
+template <class T>
+ElementTraits integer() {
+  ElementTraits traits = traits_with<T, Op::max, Op::min>();
+  define<std::make_unsigned_t<T>, Op::sum, Op::prod, Op::land, Op::lor, Op::lxor, Op::band, Op::bor, Op::bxor>(traits);
+  return traits;
+}
+template <class T>
+ElementTraits logical() {
+  return traits_with<T, Op::land, Op::lor, Op::lxor>();
+}
+template <class T>
+ElementTraits real() {
+  return traits_with<T, Op::max, Op::min, Op::sum, Op::prod>();
+}
+template <class T>
+ElementTraits complex() {
+  return traits_with<Complex<T>, Op::sum, Op::prod>();
+}
+template <class... Members>
+ElementTraits pair() {
+  return traits_with<Pair<Members...>, Op::maxloc, Op::minloc>();
+}
+
+// MPI_SHORT_INT is the one element with a hole inside, so it travels as a shape of its own.
+constexpr std::array<Block, 2> kShortIntPattern{{{0, sizeof(int16_t)}, {sizeof(int32_t), sizeof(int32_t)}}};
+constexpr size_t kShortIntSize = sizeof(Pair<int16_t>);
+
+}  // namespace
+
+// clang-format off
+const std::array<ElementTraits, kElements> element_traits{
+    traits_with<uint8_t>(),
+    integer<int8_t>(), integer<uint8_t>(), integer<int16_t>(), integer<uint16_t>(),
+    integer<int32_t>(), integer<uint32_t>(), integer<int64_t>(), integer<uint64_t>(),
+    logical<uint8_t>(), logical<uint16_t>(), logical<uint32_t>(), logical<uint64_t>(),
+    real<float>(), real<double>(), real<long double>(), real<Quad>(),
+    complex<float>(), complex<double>(), complex<long double>(), complex<Quad>(),
+    pair<int16_t>(), pair<int32_t>(), pair<int64_t>(), pair<float>(), pair<double>(), pair<long double>(),
+    pair<float, float>(), pair<double, double>(),
+};
+// clang-format on
+
+Shape next_elements(Cursor& cursor, Element element, uint64_t max_bytes, uint32_t max_blocks) {
+  if (element != Element::short_int) return cursor.next(max_bytes - max_bytes % size_of(element), max_blocks);
+  Shape shape = cursor.next(sizeof(int16_t));
+  shape.offset += shape.blocks ? shape.blocks[0].offset : 0;
+  cursor.walk(sizeof(int32_t), [](const Shape&) {});
+  set_pattern(shape, kShortIntPattern);
+  return shape;
+}
+
+bool holds_whole_elements(const Shape& shape, Element element) {
+  const size_t size = size_of(element);
+  if (element == Element::short_int) return shape.bytes() == size;
+  if (shape.block_length() != 0) return shape.block_length() % size == 0;
+  const auto pattern = shape.pattern();
+  return std::all_of(pattern.begin(), pattern.end(),
+                     [&](Block block) { return block.length == size || block.length % static_cast<uint32_t>(size) == 0; });
+}
+
+void reduce(Op op, Element element, std::byte* base, const Shape& shape, const std::byte* operands) {
+  const Reducer& reducer = reducer_for(op, element);
+  if (shape.is_run()) return reducer.dense(displace(base, shape.offset), operands, shape.length);
+  if (element != Element::short_int || op == Op::no_op) return reducer.shaped(base, shape, operands);
+  std::array<std::byte, kShortIntSize> packed{};
+  gather(packed.data(), base, shape);
+  reducer.dense(packed.data(), operands, packed.size());
+  scatter(base, shape, packed.data());
+}
+
+void compare_and_swap(std::byte* target, const std::byte* desired, const std::byte* expected, std::byte* before,
+                      size_t bytes) {
+  const auto swap = [&]<class Word>(Word) {
+    Word found;
+    Word wanted;
+    std::memcpy(&found, target, sizeof found);
+    std::memcpy(&wanted, expected, sizeof wanted);
+    if (found == wanted) std::memmove(target, desired, sizeof found);
+    std::memcpy(before, &found, sizeof found);
+  };
+  if (bytes == 8) return swap(uint64_t{});
+  if (bytes == 4) return swap(uint32_t{});
+  if (bytes == 2) return swap(uint16_t{});
+  swap(uint8_t{});
+}
+
+}  // namespace farside
