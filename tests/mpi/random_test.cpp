@@ -302,7 +302,7 @@ using Random = KindTest;
 INSTANTIATE_FOR(Random, all_kinds());
 
 TEST_P(Random, ProgramMatchesTheModel) {
-  const int rounds = options.rounds > 0 ? options.rounds : scaled(16);
+  const int rounds = options.rounds > 0 ? options.rounds : scaled(40);
   const Window window(kind(), scaled(2 * mib));
   Program program(window, options.seed * 8 + static_cast<int>(kind()));
   for (int round = 1; round <= rounds; ++round) {
