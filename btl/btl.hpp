@@ -1,0 +1,94 @@
+// What every byte-transfer layer provides. The caller serialises all calls, except those on RemoteMemory.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "btl/message.hpp"
+#include "common/address.hpp"
+#include "common/shape.hpp"
+#include "common/system.hpp"
+
+namespace farside {
+
+// A message as it arrives: split where its payload began, or all in one part. Valid during delivery only.
+struct Frame {
+  Bytes head;
+  Bytes tail;
+};
+
+class Receiver {
+ public:
+  virtual void receive(Frame frame) noexcept = 0;
+
+ protected:
+  ~Receiver() = default;
+};
+
+// Access to a peer's memory without its CPU, which is what makes a btl accelerated.
+// Both calls finish the transfer. They return false if it is refused, and the caller then uses messages.
+class RemoteMemory {
+ public:
+  virtual bool read(RemoteAddress base, const Shape& shape, std::byte* packed) = 0;
+  virtual bool write(RemoteAddress base, const Shape& shape, const std::byte* packed) = 0;
+
+ protected:
+  ~RemoteMemory() = default;
+};
+
+struct FrameLimits {
+  size_t largest;  // No frame may be longer.
+  size_t batch;    // Small operations gather up to this size.
+};
+
+// The way to one peer process. Delivery is reliable, in any order.
+class Endpoint {
+ public:
+  // A message that borrows a payload has a head of at most this size.
+  static constexpr size_t kLongestBorrowingHead = 1024;
+
+  explicit Endpoint(FrameLimits limits) : limits_(limits) {}
+  Endpoint(const Endpoint&) = delete;
+  Endpoint& operator=(const Endpoint&) = delete;
+  virtual ~Endpoint() = default;
+
+  // Never blocks, and never delivers.
+  virtual void send(MessagePtr message) = 0;
+  // Null on a non-accelerated btl.
+  virtual RemoteMemory* memory() { return nullptr; }
+  // Whether the peer's application is known not to poll.
+  virtual bool peer_is_away() const { return false; }
+
+  FrameLimits limits() const { return limits_; }
+  // Why the peer cannot be reached any more; empty while it can.
+  const std::string& failure() const { return failure_; }
+
+ protected:
+  void break_down(std::string reason) { failure_ = std::move(reason); }
+
+ private:
+  FrameLimits limits_;
+  std::string failure_;
+};
+
+// True on the progress thread, which must not call Open MPI.
+inline thread_local bool on_progress_thread = false;
+
+class Btl {
+ public:
+  // What the progress thread may do until there is more work.
+  enum class Rest { until_woken, briefly, not_now };
+
+  Btl() = default;
+  Btl(const Btl&) = delete;
+  Btl& operator=(const Btl&) = delete;
+  virtual ~Btl() = default;
+
+  // Delivers what has arrived and pushes out what is queued. Returns the number of events.
+  virtual int poll(Clock::time_point now) = 0;
+  // Makes new work wake a thread that sleeps on wake_descriptor().
+  virtual Rest prepare_to_sleep() { return Rest::until_woken; }
+  virtual int wake_descriptor() const { return -1; }
+};
+
+}  // namespace farside

@@ -1,0 +1,70 @@
+#include "btl/pml/pml_btl.hpp"
+
+namespace farside {
+namespace {
+
+// Under the eager limit of Open MPI's TCP transport.
+constexpr FrameLimits kLimits{.largest = 63 * kKiB, .batch = 32 * kKiB};
+constexpr size_t kPostedReceives = 4;
+
+}  // namespace
+
+class PmlBtl::RankEndpoint final : public Endpoint {
+ public:
+  RankEndpoint(PmlBtl& btl, int rank) : Endpoint(kLimits), btl_(btl), rank_(rank) {}
+
+  void send(MessagePtr message) override {
+    message->flatten();
+    btl_.queued_.push_back({rank_, std::move(message)});
+    if (!on_progress_thread) btl_.post_queued();
+  }
+
+ private:
+  PmlBtl& btl_;
+  int rank_;
+};
+
+PmlBtl::PmlBtl(Receiver& receiver, std::unique_ptr<Courier> courier)
+    : receiver_(receiver), courier_(std::move(courier)), incoming_(kPostedReceives) {
+  for (Incoming& incoming : incoming_) {
+    incoming.buffer = std::make_unique_for_overwrite<std::byte[]>(kLimits.largest);
+    incoming.parcel = courier_->receive_from_any({incoming.buffer.get(), kLimits.largest});
+  }
+}
+
+PmlBtl::~PmlBtl() {
+  for (const Incoming& incoming : incoming_) courier_->abandon(incoming.parcel);
+  for (const Outgoing& outgoing : posted_) courier_->abandon(outgoing.parcel);
+}
+
+Endpoint& PmlBtl::endpoint(int rank) {
+  std::unique_ptr<Endpoint>& endpoint = endpoints_[rank];
+  if (!endpoint) endpoint = std::make_unique<RankEndpoint>(*this, rank);
+  return *endpoint;
+}
+
+void PmlBtl::post_queued() {
+  for (; !queued_.empty(); queued_.pop_front()) {
+    Outgoing& outgoing = queued_.front();
+    outgoing.parcel = courier_->send(outgoing.rank, outgoing.message->head());
+    if (!courier_->test(outgoing.parcel)) posted_.push_back(std::move(outgoing));
+  }
+}
+
+int PmlBtl::poll(Clock::time_point) {
+  if (on_progress_thread) return 0;
+  post_queued();
+  auto events =
+      static_cast<int>(posted_.remove_if([&](const Outgoing& outgoing) { return courier_->test(outgoing.parcel); }));
+  for (size_t i = 0; i < kPostedReceives; ++i, ++events) {
+    Incoming& incoming = incoming_[oldest_incoming_];
+    const std::optional<size_t> length = courier_->test(incoming.parcel);
+    if (!length) break;
+    receiver_.receive({{incoming.buffer.get(), *length}, {}});
+    incoming.parcel = courier_->receive_from_any({incoming.buffer.get(), kLimits.largest});
+    oldest_incoming_ = (oldest_incoming_ + 1) % kPostedReceives;
+  }
+  return events;
+}
+
+}  // namespace farside

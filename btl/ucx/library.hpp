@@ -1,0 +1,31 @@
+// UCX is loaded at run time, so that a machine without it still runs Farside.
+#pragma once
+
+#include <ucm/api/ucm.h>
+#include <ucp/api/ucp.h>
+
+namespace farside {
+
+// clang-format off
+#define FARSIDE_UCX_FUNCTIONS(X) \
+  X(ucm_set_external_event) X(ucm_vm_munmap) X(ucs_status_string) \
+  X(ucp_get_version) X(ucp_config_read) X(ucp_config_modify) X(ucp_config_release) \
+  X(ucp_init_version) X(ucp_cleanup) \
+  X(ucp_worker_create) X(ucp_worker_destroy) X(ucp_worker_get_address) X(ucp_worker_release_address) \
+  X(ucp_worker_progress) X(ucp_worker_arm) X(ucp_worker_get_efd) X(ucp_worker_set_am_recv_handler) \
+  X(ucp_ep_create) X(ucp_ep_close_nbx) X(ucp_am_send_nbx) X(ucp_request_check_status) X(ucp_request_free)
+// clang-format on
+
+struct UcxLibrary {
+#define FARSIDE_DECLARE(name) decltype(&::name) name;  // NOLINT(bugprone-macro-parentheses)
+  FARSIDE_UCX_FUNCTIONS(FARSIDE_DECLARE)
+#undef FARSIDE_DECLARE
+};
+
+// Throws if the library is missing or too old.
+const UcxLibrary& ucx();
+
+// Throws unless `status` is UCS_OK.
+void check_ucx(ucs_status_t status, const char* action);
+
+}  // namespace farside

@@ -1,0 +1,64 @@
+# The core, and the two MCA components.
+
+find_path(FARSIDE_OMPI_INTERNALS ompi_config.h HINTS ${MPI_C_INCLUDE_DIRS} PATH_SUFFIXES openmpi REQUIRED
+          DOC "Open MPI's development headers (configure it --with-devel-headers)")
+# Only the headers: the library is loaded at run time.
+find_path(FARSIDE_UCX_HEADERS ucp/api/ucp.h)
+
+function(farside_product target)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(${target} PRIVATE OMPI_SKIP_MPICXX FARSIDE_MAJOR=${PROJECT_VERSION_MAJOR}
+                             FARSIDE_MINOR=${PROJECT_VERSION_MINOR} FARSIDE_PATCH=${PROJECT_VERSION_PATCH})
+  target_compile_options(${target} PRIVATE -fno-plt)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden
+                        CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+endfunction()
+
+function(farside_component name)
+  set(target mca_${name}_farside)
+  add_library(${target} MODULE ${ARGN})
+  farside_product(${target})
+  target_include_directories(${target} SYSTEM PRIVATE ${FARSIDE_OMPI_INTERNALS} osc/host/missing)
+  target_link_libraries(${target} PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
+  # Open MPI loads components globally, and unloads them while callbacks into them can still fire.
+  file(GENERATE OUTPUT ${target}.map CONTENT "{ global: ${target}_component; local: *; };\n")
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete LINKER:--version-script=${target}.map)
+  set_target_properties(${target} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/components)
+  install(TARGETS ${target} DESTINATION ${FARSIDE_COMPONENT_DIR})
+endfunction()
+
+# Needs no MPI, so that the unit tests and the fuzzer can link it.
+add_library(farside_core OBJECT
+  common/layout.cpp common/shape.cpp common/trace.cpp common/type_compiler.cpp
+  btl/message.cpp btl/pml/pml_btl.cpp
+  btl/shm/arena.cpp btl/shm/heap.cpp btl/shm/neighbour.cpp btl/shm/shm_btl.cpp
+  osc/channel.cpp osc/direct.cpp osc/executor.cpp osc/hints.cpp osc/outbox.cpp osc/region_table.cpp osc/route.cpp
+  osc/settings.cpp)
+farside_product(farside_core)
+
+# Called through pointers, so link-time optimisation would only slow the build.
+add_library(farside_kernels OBJECT common/copy.cpp common/reduce.cpp)
+farside_product(farside_kernels)
+target_compile_options(farside_kernels PRIVATE -falign-loops=32)
+
+farside_component(osc
+  osc/fabric.cpp osc/guard.cpp osc/progress_thread.cpp osc/team.cpp
+  osc/window_access.cpp osc/window_active.cpp osc/window_dynamic.cpp osc/window_life.cpp osc/window_passive.cpp
+  osc/window_peers.cpp
+  osc/host/component.c osc/host/datatype.c osc/host/module.c osc/host/request.c osc/host/services.c
+  osc/host/data_calls.cpp osc/host/errors.cpp osc/host/host.cpp osc/host/lifecycle.cpp osc/host/types.cpp
+  osc/host/window_calls.cpp)
+target_link_libraries(mca_osc_farside PRIVATE farside_core farside_kernels Threads::Threads)
+if(FARSIDE_UCX_HEADERS)
+  target_sources(mca_osc_farside PRIVATE btl/ucx/library.cpp btl/ucx/ucx_btl.cpp)
+  target_include_directories(mca_osc_farside SYSTEM PRIVATE ${FARSIDE_UCX_HEADERS})
+else()
+  target_sources(mca_osc_farside PRIVATE btl/ucx/absent.cpp)
+endif()
+if(NOT FARSIDE_SANITIZE)
+  set_target_properties(farside_core mca_osc_farside PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+endif()
+
+farside_component(mpool osc/host/mpool.c)
+
+add_custom_target(components DEPENDS mca_osc_farside mca_mpool_farside)

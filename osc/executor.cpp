@@ -1,0 +1,263 @@
+#include "osc/executor.hpp"
+
+#include <algorithm>
+#include <mutex>
+
+#include "osc/direct.hpp"
+
+namespace farside {
+namespace {
+
+// Flow control keeps an origin far below this.
+constexpr size_t kMostParked = 4 * size_t{kFlowWindow};
+
+// Empty if it is cut short, or has a part without data.
+std::optional<Shape> read_shape(const Command& command, FrameReader& commands) {
+  Shape shape = Shape::run(0, command.length);
+  if ((command.flags & Command::kRepeats) != 0) {
+    const std::optional<Repeat> repeat = commands.read<Repeat>();
+    if (!repeat) return {};
+    shape.count = repeat->count;
+    shape.stride = repeat->stride;
+    if (repeat->blocks > 0) {
+      const auto* blocks = reinterpret_cast<const Block*>(commands.take(uint64_t{repeat->blocks} * sizeof(Block)));
+      if (!blocks) return {};
+      set_pattern(shape, {blocks, repeat->blocks});
+      const auto is_empty = [](Block block) { return block.length == 0; };
+      if (shape.common_length == 0 && std::any_of(blocks, blocks + repeat->blocks, is_empty)) return {};
+    }
+  }
+  if (shape.length != command.length || shape.bytes() == 0) return {};
+  return shape;
+}
+
+bool is_well_formed(const Command& command, const Shape& shape, size_t largest_frame) {
+  switch (command.action) {
+    case Action::get:
+      return shape.bytes() <= kLargestFetch;
+    case Action::probe:
+      return shape.total_blocks() <= kLargestFetch;
+    case Action::pull:
+    case Action::push:
+      return shape.is_run();
+    case Action::compare_swap:
+      return can_compare_and_swap(command.element) && command.op == Op::replace && shape.is_run() &&
+             shape.length == size_of(command.element);
+    case Action::accumulate:
+    case Action::fetch_accumulate:
+      return static_cast<size_t>(command.op) < kOps && static_cast<size_t>(command.element) < kElements &&
+             is_defined(command.op, command.element) && shape.bytes() <= largest_frame - sizeof(FrameHeader) &&
+             holds_whole_elements(shape, command.element);
+    default:
+      return true;
+  }
+}
+
+uint64_t data_after(const Command& command, const Shape& shape) {
+  if (command.action == Action::pull || command.action == Action::push) return sizeof(uint64_t);
+  if (command.action == Action::compare_swap) return 2 * shape.length;
+  return has_operands(command.action, command.op) ? shape.bytes() : 0;
+}
+
+}  // namespace
+
+Executor::Executor(Link& link, Exposure& exposure, Pairing& pairing)
+    : link_(link), exposure_(exposure), pairing_(pairing) {}
+
+Executor::~Executor() {
+  if (is_parked()) std::erase(link_.agenda().parked, this);
+}
+
+void Executor::on_request(const FrameHeader& header, Frame body) {
+  FrameReader commands(body);
+  if (!is_parked() && run(header, commands)) return;
+  if (parked_bytes_ > kMostParked) return refuse({Refusal::Reason::malformed, 0, 0, 0});
+  if (!is_parked()) link_.agenda().parked.push_back(this);
+  parked_.push_back({StoredFrame(header, commands.rest())});
+  parked_bytes_ += sizeof(Parked) + parked_.back().frame.bytes.size();
+}
+
+int Executor::resume() {
+  int finished = 0;
+  for (; is_parked(); parked_.pop_front(), ++finished) {
+    Parked& first = parked_.front();
+    const Bytes bytes = first.frame.bytes;
+    FrameReader commands({bytes.subspan(first.done), {}});
+    if (!run(first.frame.header, commands)) {
+      first.done = bytes.size() - commands.rest().head.size();
+      break;
+    }
+    parked_bytes_ -= sizeof(Parked) + bytes.size();
+  }
+  return finished;
+}
+
+bool Executor::run(const FrameHeader& header, FrameReader& commands) {
+  if (!reached(exposure_.state.fences.load(std::memory_order_acquire), header.fences)) return false;
+  while (!commands.at_end()) {
+    const FrameReader before = commands;
+    Outcome outcome = Outcome::malformed;
+    if (const std::optional<Command> command = commands.read<Command>()) {
+      outcome = is_on_memory(command->action) ? run_on_memory(*command, commands) : run_on_state(*command);
+    }
+    if (outcome == Outcome::must_wait) {
+      if (reply_) send_reply();
+      commands = before;
+      return false;
+    }
+    if (outcome == Outcome::malformed) {
+      refuse({Refusal::Reason::malformed, 0, 0, 0});
+      break;
+    }
+  }
+  finished_mark_ = header.mark;
+  if (header.kind == FrameKind::request_with_receipt || reply_) {
+    std::atomic_thread_fence(std::memory_order_seq_cst);  // A receipt promises that the stores are visible.
+    send_reply();
+  }
+  return true;
+}
+
+Executor::Outcome Executor::run_on_memory(const Command& command, FrameReader& commands) {
+  const std::optional<Shape> shape = read_shape(command, commands);
+  if (!shape || !is_well_formed(command, *shape, link_.endpoint().limits().largest)) return Outcome::malformed;
+  const uint64_t data_bytes = data_after(command, *shape);
+  const std::byte* data = commands.take(data_bytes);
+  if (!data && data_bytes > 0) return Outcome::malformed;
+
+  const RemoteAddress base(command.address);
+  const bool doomed = refused_last_ && (command.flags & Command::kContinues) != 0;
+  refused_last_ = doomed || !(shape->is_run() ? exposure_.holds({base, shape->length}) : exposure_.holds(base, *shape));
+  if (!refused_last_) {
+    execute(command, *shape, data);
+  } else if (!doomed || fetches(command.action)) {
+    refuse({Refusal::Reason::out_of_range, command.address, shape->bytes(), fetches(command.action) ? shape->bytes() : 0});
+  }
+  return Outcome::done;
+}
+
+void Executor::execute(const Command& command, const Shape& shape, const std::byte* data) {
+  std::byte* base = RemoteAddress(command.address).own_pointer();
+  SpinLock& lock = exposure_.state.accumulate_lock;
+  const uint64_t bytes = shape.bytes();
+  switch (command.action) {
+    case Action::put:
+      return scatter(base, shape, data);
+    case Action::get:
+      return reply_with(base, shape);
+    case Action::accumulate:
+      return accumulate_shape(lock, command.op, command.element, base, shape, data, nullptr);
+    case Action::fetch_accumulate:
+      return accumulate_shape(lock, command.op, command.element, base, shape, data, reply(bytes).append(bytes));
+    case Action::compare_swap: {
+      std::byte* before = reply(bytes).append(bytes);
+      const std::lock_guard guard(lock);
+      return compare_and_swap(base, data, data + bytes, before, bytes);
+    }
+    case Action::pull:
+    case Action::push: {
+      const RemoteAddress origin(*FrameReader({{data, sizeof(uint64_t)}, {}}).read<uint64_t>());
+      RemoteMemory* memory = link_.endpoint().memory();
+      const bool copied = memory && (command.action == Action::pull ? memory->read(origin, shape, base)
+                                                                    : memory->write(origin, shape, base));
+      if (!copied) refuse({Refusal::Reason::copy_failed, command.address, bytes, 0});
+      return;
+    }
+    default:
+      return;
+  }
+}
+
+void Executor::reply_with(std::byte* base, const Shape& shape) {
+  const size_t room = link_.endpoint().limits().largest - Endpoint::kLongestBorrowingHead;
+  uint64_t left = shape.bytes();
+  if (left < kBorrowFrom) return gather(reply(left).append(left), base, shape);
+
+  const Layout layout(shape, 1, 0);
+  Stream source(base, layout);
+  while (left > 0) {
+    const bool borrows = source.run_ahead() >= std::min<uint64_t>(left, room);
+    const uint64_t step = std::min<uint64_t>(left, borrows ? room : link_.endpoint().limits().batch);
+    if (reply_ && reply_->size() > Endpoint::kLongestBorrowingHead) send_reply();
+    if (borrows) {
+      reply(step).borrow({source.take_run(step), step});
+    } else {
+      source.read(reply(step).append(step), step);
+    }
+    left -= step;
+  }
+}
+
+Executor::Outcome Executor::run_on_state(const Command& command) {
+  FenceTally& fence = exposure_.fence;
+  if (command.action == Action::fence_notice) {
+    if (command.address >= exposure_.ranks) return Outcome::malformed;
+    fence.notices[static_cast<uint32_t>(command.address)] += command.length;
+    return Outcome::done;
+  }
+  if (RemoteAddress(command.address) != RemoteAddress::of(&exposure_.state)) return Outcome::malformed;
+
+  if (command.action == Action::lock) return take_lock(command.length);
+  if (command.action == Action::await_post) {
+    return reached(pairing_.posted.load(std::memory_order_acquire), command.length) ? Outcome::done : Outcome::must_wait;
+  }
+  // The rest end an epoch, after which the memory may change.
+  if (has_lent_memory()) return Outcome::must_wait;
+  if (command.action == Action::unlock && held_) {
+    exposure_.state.lock.release(*std::exchange(held_, {}));
+  } else if (command.action == Action::complete) {
+    pairing_.completed.store(command.length, std::memory_order_release);
+  } else if (command.action == Action::fence_round && command.length < fence.rounds.size()) {
+    ++fence.rounds[command.length];
+  } else if (command.action == Action::fence_end) {
+    ++fence.ends;
+  } else {
+    return Outcome::malformed;
+  }
+  return Outcome::done;
+}
+
+Executor::Outcome Executor::take_lock(uint32_t mode) {
+  if (held_ || mode > static_cast<uint32_t>(LockMode::exclusive)) return Outcome::malformed;
+  const auto wanted = static_cast<LockMode>(mode);
+  WindowLock& lock = exposure_.state.lock;
+  if (claim_ || !lock.try_acquire(wanted)) {
+    const Clock::time_point now = Clock::now();
+    if (!claim_) claim_ = lock.enqueue(wanted, now);
+    if (!lock.advance(*claim_, now)) return Outcome::must_wait;
+    claim_.reset();
+  }
+  held_ = wanted;
+  return Outcome::done;
+}
+
+bool Executor::has_lent_memory() {
+  if (reply_ && !reply_->payload().empty()) {
+    // A copy is cheaper than a second frame for the receipt.
+    if (reply_->size() <= link_.endpoint().limits().batch) {
+      reply_->flatten();
+    } else {
+      send_reply();
+    }
+  }
+  return unsent_.borrowing > 0;
+}
+
+Message& Executor::reply(size_t bytes) {
+  if (reply_ && (!reply_->payload().empty() || reply_->size() + bytes > link_.endpoint().limits().largest)) send_reply();
+  if (!reply_) reply_ = link_.begin_frame(unsent_);
+  return *reply_;
+}
+
+void Executor::send_reply() {
+  link_.send(reply_ ? std::move(reply_) : link_.begin_frame(unsent_), FrameKind::reply, finished_mark_);
+}
+
+void Executor::refuse(const Refusal& refusal) {
+  if (reply_) send_reply();
+  MessagePtr message = link_.begin_frame(unsent_);
+  message->append_value(refusal);
+  link_.send(std::move(message), FrameKind::refusal, finished_mark_);
+}
+
+}  // namespace farside

@@ -1,0 +1,62 @@
+// The target's side of the message path, and so the CPU fallback: it runs one origin's commands in order.
+// It trusts nothing in them. No call blocks: a command that has to wait is parked, with all that follow it.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+
+#include "osc/exposure.hpp"
+#include "osc/link.hpp"
+
+namespace farside {
+
+class Executor {
+ public:
+  Executor(Link& link, Exposure& exposure, Pairing& pairing);
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+  ~Executor();
+
+  void on_request(const FrameHeader& header, Frame body);
+  // Retries what is parked. Returns the number of frames finished.
+  int resume();
+  bool is_parked() const { return !parked_.empty(); }
+  // Whether what it waits for can come about without this process doing anything.
+  bool waits_for_lock() const { return claim_.has_value(); }
+  const Unsent& unsent() const { return unsent_; }
+
+ private:
+  enum class Outcome { done, must_wait, malformed };
+  struct Parked {
+    StoredFrame frame;
+    size_t done = 0;
+  };
+
+  // Leaves `commands` at the first that has to wait, and then returns false.
+  bool run(const FrameHeader& header, FrameReader& commands);
+  Outcome run_on_memory(const Command& command, FrameReader& commands);
+  Outcome run_on_state(const Command& command);
+  Outcome take_lock(uint32_t mode);
+  void execute(const Command& command, const Shape& shape, const std::byte* data);
+  void reply_with(std::byte* base, const Shape& shape);
+  bool has_lent_memory();
+  // Makes sure that there is a reply, with room for `bytes` more.
+  Message& reply(size_t bytes);
+  void send_reply();
+  void refuse(const Refusal& refusal);
+
+  Link& link_;
+  Exposure& exposure_;
+  Pairing& pairing_;
+  Unsent unsent_;
+  MessagePtr reply_;
+  uint32_t finished_mark_ = 0;
+  bool refused_last_ = false;
+  std::optional<WindowLock::Claim> claim_;
+  std::optional<LockMode> held_;
+  std::deque<Parked> parked_;
+  size_t parked_bytes_ = 0;
+};
+
+}  // namespace farside

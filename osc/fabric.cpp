@@ -1,0 +1,118 @@
+#include "osc/fabric.hpp"
+
+#include <algorithm>
+
+#include "osc/executor.hpp"
+#include "osc/host.hpp"
+#include "osc/outbox.hpp"
+
+namespace farside {
+
+Fabric::Fabric(const Settings& settings)
+    : settings_(settings), shm_(std::make_unique<ShmBtl>(receiver(), settings.cross_memory)), btls_{shm_.get()} {}
+
+Fabric::~Fabric() { shut_down(); }
+
+void Fabric::shut_down() {
+  thread_.reset();
+  inboxes_.clear();
+  btls_.clear();
+  ucx_.reset();
+  shm_.reset();
+}
+
+void Fabric::lock() {
+  if (lock_.try_lock()) return;
+  last_poll_.store(Clock::now(), std::memory_order_relaxed);  // Asks the progress thread to step back.
+  lock_.lock();
+}
+
+void Fabric::unlock() {
+  const bool wakes = thread_ && needs_watching() && note_traffic();
+  lock_.unlock();
+  if (wakes) shm_->ring_own_doorbell();
+}
+
+// Whether something would be left undone if the application made no further call.
+bool Fabric::needs_watching() {
+  return !agenda_.holding.empty() || !agenda_.parked.empty() || shm_->prepare_to_sleep() != Btl::Rest::until_woken;
+}
+
+int Fabric::poll() {
+  if (listeners_.load(std::memory_order_relaxed) == 0) return 0;
+  const Clock::time_point now = Clock::now();
+  last_poll_.store(now, std::memory_order_relaxed);
+  if (!lock_.try_lock()) return 0;
+  const int events = serve(now);
+  if (events > 0) had_traffic_ = true;
+  if (agenda_.finished.empty()) {
+    unlock();
+    return events;
+  }
+  const std::vector<Agenda::Finished> finished = std::exchange(agenda_.finished, {});
+  unlock();
+  for (const auto [request, refused] : finished) host::complete(request, refused);
+  return events + 1;
+}
+
+int Fabric::serve(Clock::time_point now) noexcept {
+  int events = 0;
+  try {
+    for (; !agenda_.holding.empty(); agenda_.holding.pop_back()) agenda_.holding.back()->release_held();
+    for (Btl* btl : btls_) events += btl->poll(now);
+    events += resume_parked();
+  } catch (...) {
+    failure_ = current_error();
+  }
+  return events;
+}
+
+int Fabric::resume_parked() {
+  int finished = 0;
+  for (Executor* executor : agenda_.parked) finished += executor->resume();
+  std::erase_if(agenda_.parked, [](const Executor* executor) { return !executor->is_parked(); });
+  return finished;
+}
+
+void Fabric::receive(Frame frame) noexcept {
+  FrameReader reader(frame);
+  const std::optional<FrameHeader> header = reader.read<FrameHeader>();
+  const auto inbox = header ? inboxes_.find(header->token) : inboxes_.end();
+  if (inbox == inboxes_.end()) return;
+  try {
+    inbox->second->receive(*header, reader.rest());
+  } catch (...) {
+    failure_ = current_error();
+  }
+}
+
+Btl::Rest Fabric::prepare_to_sleep() {
+  // Nobody reports it when a neighbour releases a lock.
+  const bool polls_lock = std::any_of(agenda_.parked.begin(), agenda_.parked.end(),
+                                      [](const Executor* executor) { return executor->waits_for_lock(); });
+  Btl::Rest rest = polls_lock || !agenda_.holding.empty() ? Btl::Rest::briefly : Btl::Rest::until_woken;
+  for (Btl* btl : btls_) rest = std::max(rest, btl->prepare_to_sleep());
+  return rest;
+}
+
+NetworkBtl& Fabric::ucx() {
+  if (!ucx_) {
+    ucx_ = open_ucx(*this, host::watch_unmaps);
+    add_btl(*ucx_);
+    shm_->ring_own_doorbell();  // The progress thread has one more descriptor to sleep on.
+  }
+  return *ucx_;
+}
+
+void Fabric::add_listener() {
+  if (settings_.progress_thread && !thread_) {
+    thread_ = std::make_unique<ProgressThread>(static_cast<BackgroundWork&>(*this), *shm_);
+  }
+  listeners_.fetch_add(1);
+}
+
+void Fabric::check() const {
+  if (failure_) fail(failure_->fault(), "while serving a peer: ", failure_->what());
+}
+
+}  // namespace farside

@@ -1,0 +1,86 @@
+// What all windows of a process share: the btls, the agenda, the progress thread, and the one lock over them.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <thread>
+#include <unordered_map>
+#include <vector>
+
+#include "btl/shm/shm_btl.hpp"
+#include "btl/ucx/ucx_btl.hpp"
+#include "common/ref.hpp"
+#include "osc/link.hpp"
+#include "osc/progress_thread.hpp"
+#include "osc/settings.hpp"
+
+namespace farside {
+
+// A window, as the fabric delivers to it.
+class Inbox {
+ public:
+  virtual void receive(const FrameHeader& header, Frame body) = 0;
+
+ protected:
+  ~Inbox() = default;
+};
+
+// A lock that a thread has asked for by message, and may not have yet.
+struct LazyLock {
+  std::thread::id thread;
+  Outbox* outbox;
+};
+
+class Fabric final : public Counted, private Receiver, private BackgroundWork {
+ public:
+  explicit Fabric(const Settings& settings);
+  ~Fabric() override;
+
+  const Settings& settings() const { return settings_; }
+
+  // For application threads. Everything below the next comment needs the lock.
+  void lock();
+  void unlock();
+  // Does whatever can be done now, unless another thread is at it. Returns the number of events.
+  int poll();
+  // Stops the progress thread and drops the btls with their messages. No call may follow but those that close windows.
+  void shut_down();
+  std::atomic<bool> has_lazy_locks{false};
+
+  // With the lock held.
+  Agenda& agenda() { return agenda_; }
+  Receiver& receiver() { return *this; }
+  ShmBtl& shm() { return *shm_; }
+  NetworkBtl& ucx();
+  void add_btl(Btl& btl) { btls_.push_back(&btl); }
+  void remove_btl(Btl& btl) { std::erase(btls_, &btl); }
+  void add_inbox(uint64_t token, Inbox& inbox) { inboxes_.emplace(token, &inbox); }
+  void remove_inbox(uint64_t token) { inboxes_.erase(token); }
+  // Counts the windows that use messages. Without any, a poll costs nothing.
+  void add_listener();
+  void remove_listener() { listeners_.fetch_sub(1); }
+  int resume_parked();
+  // Throws what went wrong while polling, which has no caller to tell.
+  void check() const;
+  std::vector<LazyLock> lazy_locks;
+
+ private:
+  void receive(Frame frame) noexcept override;
+  int serve(Clock::time_point now) noexcept override;
+  Btl::Rest prepare_to_sleep() override;
+  int network_descriptor() const override { return ucx_ ? ucx_->wake_descriptor() : -1; }
+  bool needs_watching();
+
+  Settings settings_;
+  Agenda agenda_;
+  std::unordered_map<uint64_t, Inbox*> inboxes_;
+  std::atomic<int> listeners_{0};
+  std::optional<Error> failure_;
+  std::unique_ptr<ShmBtl> shm_;
+  std::unique_ptr<NetworkBtl> ucx_;
+  std::vector<Btl*> btls_;
+  std::unique_ptr<ProgressThread> thread_;
+};
+
+}  // namespace farside

@@ -1,0 +1,28 @@
+// The info keys of a window.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace farside {
+
+class Hints {
+ public:
+  struct Key {
+    const char* name;
+    const char* initial;
+  };
+  static const std::array<Key, 8> kKeys;
+
+  // Throws on a bad value.
+  void set(std::string_view key, std::string_view value);
+
+  bool no_locks = false;
+  bool noncontiguous = false;
+  size_t granularity = 0;
+  size_t alignment = 0;
+};
+
+}  // namespace farside

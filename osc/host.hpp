@@ -1,0 +1,39 @@
+// What the core needs from Open MPI. osc/host/ provides it; the progress thread calls none of it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "btl/pml/pml_btl.hpp"
+#include "btl/ucx/ucx_btl.hpp"
+#include "osc/operation.hpp"
+
+namespace farside::host {
+
+// Lets the host's point-to-point traffic move, and polls Farside through its callback.
+void progress();
+void complete(Request* request, bool refused);
+bool watch_unmaps(UnmapListener listener);
+// The host's name for this process, as groups list it.
+uint64_t process_name();
+int rank_on_node();
+
+// The communicator of a call that creates a window. Valid during that call.
+class Communicator {
+ public:
+  explicit Communicator(void* handle) : handle_(handle) {}
+
+  int rank() const;
+  int size() const;
+  void allgather(const void* own, void* all, size_t bytes_each) const;
+  void broadcast(void* data, size_t bytes, int root) const;
+  // Collective.
+  std::unique_ptr<Courier> make_courier() const;
+
+ private:
+  void* handle_;
+};
+
+}  // namespace farside::host

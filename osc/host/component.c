@@ -1,0 +1,69 @@
+/* The component as the MCA framework sees it: parameters, priority, start and end. */
+#include "osc/host/component.h"
+
+#include "ompi/constants.h"
+#include "opal/mca/base/mca_base_var.h"
+#include "osc/host/bridge.h"
+
+/* Above every stock component. */
+static int priority = 150;
+
+struct farside_parameters farside_parameters = {
+    .btl = "auto", .trace = "", .cpu_atomics = true, .cross_memory = true, .progress_thread = true};
+
+OMPI_DECLSPEC extern struct farside_component mca_osc_farside_component;
+
+static void add_parameter(const char* name, mca_base_var_type_t type, void* storage, const char* help) {
+  mca_base_component_var_register(&mca_osc_farside_component.super.osc_version, name, help, type, NULL, 0, 0,
+                                  OPAL_INFO_LVL_1, MCA_BASE_VAR_SCOPE_ALL_EQ, storage);
+}
+
+static int register_parameters(void) {
+  add_parameter("priority", MCA_BASE_VAR_TYPE_INT, &priority, "The highest priority of all osc components wins");
+  add_parameter("btl", MCA_BASE_VAR_TYPE_STRING, (void*)&farside_parameters.btl,
+                "The transport between hosts: auto (ucx if every rank can use it, else pml), ucx or pml");
+  add_parameter("progress_thread", MCA_BASE_VAR_TYPE_BOOL, &farside_parameters.progress_thread,
+                "Serve other ranks from a thread while this one computes");
+  add_parameter("cross_memory", MCA_BASE_VAR_TYPE_BOOL, &farside_parameters.cross_memory,
+                "Reach private memory on the same host with process_vm_readv and process_vm_writev");
+  add_parameter("cpu_atomics", MCA_BASE_VAR_TYPE_BOOL, &farside_parameters.cpu_atomics,
+                "Lock and accumulate on the same host with the origin's CPU; if false, the target runs them");
+  add_parameter("ranks_per_host", MCA_BASE_VAR_TYPE_INT, &farside_parameters.ranks_per_host,
+                "For tests: treat each N ranks of a host as a host of their own (0: off)");
+  add_parameter("trace", MCA_BASE_VAR_TYPE_STRING, (void*)&farside_parameters.trace,
+                "What to print on standard error, as a comma-separated list: windows, addresses");
+  return OMPI_SUCCESS;
+}
+
+static int init(bool progress_threads, bool mpi_threads) {
+  (void)progress_threads;
+  (void)mpi_threads;
+  farside_on_init();
+  mca_osc_farside_component.allocate = farside_on_alloc_mem;
+  return OMPI_SUCCESS;
+}
+
+static int finalize(void) {
+  mca_osc_farside_component.allocate = NULL;
+  farside_on_finalize();
+  return OMPI_SUCCESS;
+}
+
+/* The ranks do not agree on the result, so it may depend only on what they have found out together. */
+static int query(struct ompi_win_t* win, void** base, size_t size, int unit, struct ompi_communicator_t* comm,
+                 struct opal_info_t* info, int flavor) {
+  (void)win, (void)base, (void)size, (void)unit, (void)info;
+  /* osc/sm can still share memory through /dev/shm between ranks in different PID namespaces. */
+  return flavor == MPI_WIN_FLAVOR_SHARED && !farside_can_share_memory(comm) ? -1 : priority;
+}
+
+struct farside_component mca_osc_farside_component = {
+    .super = {.osc_version = {OMPI_OSC_BASE_VERSION_3_0_0, .mca_component_name = "farside",
+                              MCA_BASE_MAKE_VERSION(component, FARSIDE_MAJOR, FARSIDE_MINOR, FARSIDE_PATCH),
+                              .mca_register_component_params = register_parameters},
+              .osc_init = init,
+              .osc_query = query,
+              .osc_select = farside_select,
+              .osc_finalize = finalize},
+    .free = farside_on_free_mem,
+};

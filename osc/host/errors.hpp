@@ -1,0 +1,36 @@
+// Where exceptions end and MPI error classes begin.
+#pragma once
+
+#include "common/error.hpp"
+#include "osc/host/bridge.h"
+#include "osc/window.hpp"
+
+namespace farside {
+
+inline Window& window_of(MPI_Win win) { return *static_cast<Window*>(farside_window_of(win)); }
+
+int error_class(Fault fault);
+
+// For the exception being handled. Prints its reason if the error will end the program, as the host cannot.
+int report_error(MPI_Win win, const char* call) noexcept;
+
+template <class Body>
+int guarded(MPI_Win win, const char* call, Body body) noexcept {
+  try {
+    body(window_of(win));
+    return MPI_SUCCESS;
+  } catch (...) {
+    return report_error(win, call);
+  }
+}
+
+[[gnu::noinline]] int serve_others(Window& window) noexcept;
+
+// Ends a call that a program may poll with.
+inline int succeed_and_serve(Window& window) noexcept {
+  if (window.is_due_to_serve()) [[unlikely]]
+    return serve_others(window);
+  return MPI_SUCCESS;
+}
+
+}  // namespace farside

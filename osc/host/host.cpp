@@ -1,0 +1,85 @@
+// osc/host.hpp, on the C glue.
+#include "osc/host.hpp"
+
+#include "common/error.hpp"
+#include "osc/host/bridge.h"
+
+namespace farside::host {
+namespace {
+
+void check(int error, const char* action) {
+  if (error != MPI_SUCCESS) fail(Fault::other, "Open MPI failed to ", action, " (error ", error, ")");
+}
+
+MPI_Comm as_comm(void* handle) { return static_cast<MPI_Comm>(handle); }
+
+class PrivateComm final : public Courier {
+ public:
+  explicit PrivateComm(MPI_Comm parent) { check(farside_private_comm(parent, &comm_), "make a communicator"); }
+  PrivateComm(const PrivateComm&) = delete;
+  PrivateComm& operator=(const PrivateComm&) = delete;
+  ~PrivateComm() override { farside_free_comm(comm_); }
+
+  Parcel* send(int rank, Bytes bytes) override {
+    MPI_Request request = nullptr;
+    check(farside_send(bytes.data(), bytes.size(), rank, comm_, &request), "send");
+    return reinterpret_cast<Parcel*>(request);
+  }
+
+  Parcel* receive_from_any(std::span<std::byte> buffer) override {
+    MPI_Request request = nullptr;
+    check(farside_receive(buffer.data(), buffer.size(), comm_, &request), "receive");
+    return reinterpret_cast<Parcel*>(request);
+  }
+
+  std::optional<size_t> test(Parcel* parcel) override {
+    size_t bytes = 0;
+    int error = MPI_SUCCESS;
+    if (!farside_test(reinterpret_cast<MPI_Request>(parcel), &bytes, &error)) return {};
+    check(error, "deliver a message");
+    return bytes;
+  }
+
+  void abandon(Parcel* parcel) override { farside_abandon(reinterpret_cast<MPI_Request>(parcel)); }
+
+ private:
+  MPI_Comm comm_ = nullptr;
+};
+
+}  // namespace
+
+void progress() { farside_progress(); }
+
+void complete(Request* request, bool refused) {
+  farside_complete_request(reinterpret_cast<MPI_Request>(request), refused ? MPI_ERR_RMA_RANGE : MPI_SUCCESS);
+}
+
+bool watch_unmaps(UnmapListener listener) { return farside_watch_unmaps(listener); }
+
+uint64_t process_name() { return farside_process_name(); }
+
+int rank_on_node() { return farside_rank_on_node(); }
+
+int Communicator::rank() const {
+  int rank = 0;
+  PMPI_Comm_rank(as_comm(handle_), &rank);
+  return rank;
+}
+
+int Communicator::size() const {
+  int size = 0;
+  PMPI_Comm_size(as_comm(handle_), &size);
+  return size;
+}
+
+void Communicator::allgather(const void* own, void* all, size_t bytes_each) const {
+  check(farside_allgather(own, all, static_cast<int>(bytes_each), as_comm(handle_)), "gather");
+}
+
+void Communicator::broadcast(void* data, size_t bytes, int root) const {
+  check(farside_broadcast(data, static_cast<int>(bytes), root, as_comm(handle_)), "broadcast");
+}
+
+std::unique_ptr<Courier> Communicator::make_courier() const { return std::make_unique<PrivateComm>(as_comm(handle_)); }
+
+}  // namespace farside::host

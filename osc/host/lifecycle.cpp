@@ -1,0 +1,182 @@
+// What lives from MPI_Init to MPI_Finalize, and the making and freeing of windows.
+#include <mutex>
+#include <unordered_map>
+
+#include "common/trace.hpp"
+#include "osc/host/errors.hpp"
+#include "osc/host/types.hpp"
+
+namespace farside {
+namespace {
+
+struct Process {
+  std::mutex mutex;
+  Ref<Fabric> fabric;
+  // An attribute on the communicator tells us when to forget its team.
+  std::unordered_map<MPI_Comm, Ref<Team>> teams;
+  int team_keyval = MPI_KEYVAL_INVALID;
+  // Left open at MPI_Finalize. They go after the btls, which may still hold their messages.
+  std::vector<std::unique_ptr<Window>> abandoned;
+};
+
+// Not a static object: a program that exits without MPI_Finalize must not run its destructors.
+Process* process = nullptr;
+std::atomic<Fabric*> polled_fabric{nullptr};
+
+Settings read_settings() {
+  const struct farside_parameters& given = farside_parameters;
+  trace::enabled_topics = parse_list("osc_farside_trace", given.trace ? given.trace : "", trace::kTopicNames);
+  if (given.ranks_per_host < 0) fail(Fault::argument, "osc_farside_ranks_per_host cannot be negative");
+  return {.btl = static_cast<BtlChoice>(parse_choice("osc_farside_btl", given.btl ? given.btl : "", kBtlNames)),
+          .cpu_atomics = given.cpu_atomics,
+          .cross_memory = given.cross_memory,
+          .progress_thread = given.progress_thread,
+          .ranks_per_host = given.ranks_per_host};
+}
+
+Ref<Fabric> open_fabric() {
+  const std::lock_guard guard(process->mutex);
+  if (!process->fabric) {
+    process->fabric = make_ref<Fabric>(read_settings());
+    polled_fabric = process->fabric.get();
+    farside_start_polling();
+  }
+  return process->fabric;
+}
+
+int forget_team(MPI_Comm comm, int, void*, void*) {
+  if (!process) return MPI_SUCCESS;
+  std::unique_lock guard(process->mutex);
+  const auto forgotten = process->teams.extract(comm);
+  guard.unlock();
+  return MPI_SUCCESS;
+}
+
+// Collective the first time.
+Ref<Team> team_of(MPI_Comm comm) {
+  std::unique_lock guard(process->mutex);
+  if (const auto known = process->teams.find(comm); known != process->teams.end()) return known->second;
+  guard.unlock();
+  Ref<Team> team = make_ref<Team>(host::Communicator(comm), open_fabric);
+  guard.lock();
+  if (process->team_keyval == MPI_KEYVAL_INVALID) {
+    PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget_team, &process->team_keyval, nullptr);
+  }
+  process->teams.emplace(comm, team);
+  guard.unlock();
+  PMPI_Comm_set_attr(comm, process->team_keyval, nullptr);
+  return team;
+}
+
+Flavor flavor_of(int flavor) {
+  switch (flavor) {
+    case MPI_WIN_FLAVOR_ALLOCATE:
+      return Flavor::allocate;
+    case MPI_WIN_FLAVOR_SHARED:
+      return Flavor::allocate_shared;
+    case MPI_WIN_FLAVOR_CREATE:
+      return Flavor::create;
+    default:
+      return Flavor::dynamic;
+  }
+}
+
+Hints read_hints(MPI_Win win) {
+  Hints hints;
+  std::array<char, MPI_MAX_INFO_VAL + 1> value;
+  for (const Hints::Key key : Hints::kKeys) {
+    if (farside_read_info(win, key.name, value.data(), value.size())) hints.set(key.name, value.data());
+  }
+  return hints;
+}
+
+}  // namespace
+}  // namespace farside
+
+using namespace farside;
+
+void farside_on_init() {
+  process = new Process;
+  trace::set_rank(farside_job_rank());
+  load_named_types();
+}
+
+void farside_on_finalize() {
+  const std::unique_ptr<Process> ending(std::exchange(process, nullptr));
+  if (!ending->fabric) return;
+  farside_stop_polling();
+  polled_fabric = nullptr;
+  ending->fabric->shut_down();
+  for (const auto& window : ending->abandoned) window->team().shut_down();
+}
+
+int farside_on_progress() {
+  Fabric* fabric = polled_fabric.load(std::memory_order_acquire);
+  return fabric ? fabric->poll() : 0;
+}
+
+bool farside_can_share_memory(MPI_Comm comm) {
+  try {
+    return team_of(comm)->shares_memory();
+  } catch (...) {
+    return true;  // Creating the window will fail in the same way, and say why.
+  }
+}
+
+int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm comm, int flavor, void** window) {
+  const host::Communicator communicator(comm);
+  try {
+    const WindowRequest request{.flavor = flavor_of(flavor),
+                                .base = flavor == MPI_WIN_FLAVOR_CREATE ? static_cast<std::byte*>(*base) : nullptr,
+                                .size = size,
+                                .unit = unit,
+                                .threaded = farside_is_threaded(),
+                                .read_hints = [&] { return window ? read_hints(win) : throw std::bad_alloc(); }};
+    auto* made = new Window(team_of(comm), communicator, request);
+    if (base) *base = made->base();
+    *window = made;  // NOLINT(clang-analyzer-core.NullDereference): reading the hints has thrown.
+    return MPI_SUCCESS;
+  } catch (...) {
+    // The host turns most classes into MPI_ERR_WIN, so the reason is always printed: by each rank that may abort first.
+    const Error error = current_error();
+    if (communicator.rank() == 0 || farside_comm_errors_are_fatal(comm)) trace::line("cannot create a window: ", error.what());
+    return error_class(error.fault());
+  }
+}
+
+void farside_on_created(MPI_Win win) {
+  for (const Hints::Key key : Hints::kKeys) farside_subscribe(win, key.name, key.initial);
+}
+
+bool farside_on_info(MPI_Win win, const char* key, const char* value) {
+  try {
+    window_of(win).set_hint(key, value);
+    farside_forbid_locks(win, window_of(win).hints().no_locks);
+    return true;
+  } catch (...) {
+    trace::line("MPI_Win_set_info ignores a key: ", current_error().what());  // The host takes no error from here.
+    return false;
+  }
+}
+
+int farside_on_free(MPI_Win win) {
+  return guarded(win, "MPI_Win_free", [](Window& window) {
+    // Ranks abandon their windows in different orders, so closing them together could deadlock.
+    if (farside_is_finalizing()) {
+      process->abandoned.emplace_back(&window);
+      return;
+    }
+    window.close();
+    delete &window;
+  });
+}
+
+void* farside_on_alloc_mem(size_t bytes, size_t alignment) {
+  try {
+    return SharedHeap::of_process().allocate(bytes, alignment, SharedHeap::Fill::any);
+  } catch (...) {
+    return nullptr;  // The host then tries malloc.
+  }
+}
+
+void farside_on_free_mem(void* memory) { SharedHeap::of_process().free(memory); }

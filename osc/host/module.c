@@ -1,0 +1,108 @@
+/* A window as Open MPI sees it. */
+#include "osc/host/component.h"
+
+#include "ompi/errhandler/errhandler.h"
+#include "ompi/win/win.h"
+#include "osc/host/bridge.h"
+
+struct module {
+  ompi_osc_base_module_t super;
+  void* window;
+  int fortran_handle; /* Kept here after a failed free; see free_window(). */
+};
+
+static struct module* module_of(MPI_Win win) { return (struct module*)win->w_osc_module; }
+
+void* farside_window_of(MPI_Win win) { return module_of(win)->window; }
+
+const char* farside_window_name(MPI_Win win) { return win->w_name; }
+
+bool farside_errors_are_fatal(MPI_Win win) { return win->error_handler == MPI_ERRORS_ARE_FATAL; }
+
+void farside_forbid_locks(MPI_Win win, bool forbidden) {
+  win->w_flags = forbidden ? win->w_flags | OMPI_WIN_NO_LOCKS : win->w_flags & ~OMPI_WIN_NO_LOCKS;
+}
+
+static char* on_info(opal_infosubscriber_t* win, char* key, char* value) {
+  return farside_on_info((MPI_Win)win, key, value) ? value : NULL;
+}
+
+void farside_subscribe(MPI_Win win, const char* key, const char* initial) {
+  char given[2];
+  if (strlen(OPAL_INFO_SAVE_PREFIX) + strlen(key) < OPAL_MAX_INFO_KEY) {
+    opal_infosubscribe_subscribe(&win->super, (char*)key, (char*)initial, on_info);
+  } else if (!farside_read_info(win, key, given, sizeof given)) {
+    opal_info_set(win->super.s_info, key, initial); /* Too long to subscribe to, but the host still reports it. */
+  }
+}
+
+bool farside_read_info(MPI_Win win, const char* key, char* value, int capacity) {
+  int found = 0;
+  if (win->super.s_info) opal_info_get(win->super.s_info, key, capacity - 1, value, &found);
+  return found;
+}
+
+static int free_window(MPI_Win win) {
+  struct module* module = module_of(win);
+  if (win->w_f_to_c_index < 0) win->w_f_to_c_index = module->fortran_handle;
+  const int error = farside_on_free(win);
+  if (error == MPI_SUCCESS) {
+    free(module);
+  } else {
+    /* The host drops the info and the Fortran handle even now, though the window lives on. */
+    OBJ_RETAIN(win->super.s_info);
+    module->fortran_handle = win->w_f_to_c_index;
+    win->w_f_to_c_index = -1;
+  }
+  return error;
+}
+
+static const ompi_osc_base_module_t calls = {
+    .osc_win_shared_query = farside_shared_query,
+    .osc_win_attach = farside_attach,
+    .osc_win_detach = farside_detach,
+    .osc_free = free_window,
+    .osc_put = farside_put,
+    .osc_get = farside_get,
+    .osc_accumulate = farside_accumulate,
+    .osc_compare_and_swap = farside_compare_and_swap,
+    .osc_fetch_and_op = farside_fetch_and_op,
+    .osc_get_accumulate = farside_get_accumulate,
+    .osc_rput = farside_rput,
+    .osc_rget = farside_rget,
+    .osc_raccumulate = farside_raccumulate,
+    .osc_rget_accumulate = farside_rget_accumulate,
+    .osc_fence = farside_fence,
+    .osc_start = farside_start,
+    .osc_complete = farside_complete,
+    .osc_post = farside_post,
+    .osc_wait = farside_wait,
+    .osc_test = farside_win_test,
+    .osc_lock = farside_lock,
+    .osc_unlock = farside_unlock,
+    .osc_lock_all = farside_lock_all,
+    .osc_unlock_all = farside_unlock_all,
+    .osc_sync = farside_sync,
+    .osc_flush = farside_flush,
+    .osc_flush_all = farside_flush_all,
+    .osc_flush_local = farside_flush_local,
+    .osc_flush_local_all = farside_flush_local_all,
+};
+
+int farside_select(struct ompi_win_t* win, void** base, size_t size, int unit, struct ompi_communicator_t* comm,
+                   struct opal_info_t* info, int flavor, int* model) {
+  (void)info; /* The window has a copy. */
+  struct module* module = malloc(sizeof *module);
+  /* Without a module, this rank still takes part, so that the others fail with it. */
+  const int error = farside_on_create(win, base, size, unit, comm, flavor, module ? &module->window : NULL);
+  if (error != MPI_SUCCESS || !module) {
+    free(module);
+    return error;
+  }
+  module->super = calls;
+  module->fortran_handle = -1;
+  win->w_osc_module = &module->super;
+  *model = MPI_WIN_UNIFIED;
+  farside_on_created(win);
+  return OMPI_SUCCESS;
+}

@@ -1,0 +1,90 @@
+/* The host's progress engine, collectives and point-to-point calls. Internal calls, because the bindings refuse to work
+ * during MPI_Finalize and would invoke the user's error handlers. */
+#include "ompi_config.h"
+
+#include "ompi/communicator/communicator.h"
+#include "ompi/mca/pml/pml.h"
+#include "ompi/proc/proc.h"
+#include "ompi/runtime/mpiruntime.h"
+#include "opal/mca/memory/base/base.h"
+#include "opal/memoryhooks/memory.h"
+#include "opal/runtime/opal_progress.h"
+#include "osc/host/bridge.h"
+
+enum { frame_tag = 0 };
+
+void farside_progress(void) { opal_progress(); }
+
+void farside_start_polling(void) { opal_progress_register(farside_on_progress); }
+
+void farside_stop_polling(void) { opal_progress_unregister(farside_on_progress); }
+
+bool farside_is_threaded(void) { return opal_using_threads(); }
+
+bool farside_is_finalizing(void) { return ompi_mpi_state >= OMPI_MPI_STATE_FINALIZE_PAST_COMM_SELF_DESTRUCT; }
+
+bool farside_comm_errors_are_fatal(MPI_Comm comm) { return comm->error_handler == MPI_ERRORS_ARE_FATAL; }
+
+static uint64_t as_number(opal_process_name_t name) { return (uint64_t)name.jobid << 32 | name.vpid; }
+
+uint64_t farside_process_name(void) { return as_number(ompi_proc_local()->super.proc_name); }
+
+int farside_job_rank(void) { return (int)ompi_proc_local()->super.proc_name.vpid; }
+
+int farside_rank_on_node(void) { return opal_process_info.my_local_rank; }
+
+int farside_group_size(MPI_Group group) { return ompi_group_size(group); }
+
+uint64_t farside_group_member(MPI_Group group, int index) { return as_number(ompi_group_get_proc_name(group, index)); }
+
+static void (*unmap_listener)(void* start, size_t bytes);
+
+static void on_unmap(void* start, size_t bytes, void* unused, bool from_allocator) {
+  (void)unused, (void)from_allocator;
+  unmap_listener(start, bytes);
+}
+
+bool farside_watch_unmaps(void (*listener)(void* start, size_t bytes)) {
+  const int needed = OPAL_MEMORY_FREE_SUPPORT | OPAL_MEMORY_MUNMAP_SUPPORT;
+  if (unmap_listener) return true;
+  if (mca_base_framework_open(&opal_memory_base_framework, 0) != OPAL_SUCCESS) return false;
+  if ((opal_mem_hooks_support_level() & needed) != needed) return false;
+  unmap_listener = listener;
+  return opal_mem_hooks_register_release(on_unmap, NULL) == OPAL_SUCCESS;
+}
+
+int farside_allgather(const void* own, void* all, int bytes, MPI_Comm comm) {
+  return comm->c_coll->coll_allgather(own, bytes, MPI_BYTE, all, bytes, MPI_BYTE, comm,
+                                      comm->c_coll->coll_allgather_module);
+}
+
+int farside_broadcast(void* data, int bytes, int root, MPI_Comm comm) {
+  return comm->c_coll->coll_bcast(data, bytes, MPI_BYTE, root, comm, comm->c_coll->coll_bcast_module);
+}
+
+/* A duplicate would run the user's attribute callbacks. */
+int farside_private_comm(MPI_Comm comm, MPI_Comm* copy) { return ompi_comm_split(comm, 0, 0, copy, false); }
+
+void farside_free_comm(MPI_Comm comm) { ompi_comm_free(&comm); }
+
+int farside_send(const void* data, size_t bytes, int rank, MPI_Comm comm, MPI_Request* request) {
+  return MCA_PML_CALL(isend(data, bytes, MPI_BYTE, rank, frame_tag, MCA_PML_BASE_SEND_STANDARD, comm, request));
+}
+
+int farside_receive(void* data, size_t bytes, MPI_Comm comm, MPI_Request* request) {
+  return MCA_PML_CALL(irecv(data, bytes, MPI_BYTE, MPI_ANY_SOURCE, frame_tag, comm, request));
+}
+
+bool farside_test(MPI_Request request, size_t* bytes, int* error) {
+  if (!REQUEST_COMPLETE(request)) return false;
+  opal_atomic_rmb();
+  *bytes = request->req_status._ucount;
+  *error = request->req_status.MPI_ERROR;
+  ompi_request_free(&request);
+  return true;
+}
+
+void farside_abandon(MPI_Request request) {
+  ompi_request_cancel(request);
+  ompi_request_free(&request);
+}

@@ -1,0 +1,28 @@
+// From MPI datatypes and ops to layouts, elements and kernels.
+#pragma once
+
+#include <array>
+
+#include "common/layout.hpp"
+#include "common/reduce.hpp"
+#include "osc/host/bridge.h"
+
+namespace farside {
+
+void load_named_types();
+
+// By farside_type_index(). Opaque for any other type.
+extern std::array<Element, 128> named_elements;
+
+inline Element named_element(MPI_Datatype type) {
+  const auto index = static_cast<size_t>(farside_type_index(type));
+  return index < named_elements.size() ? named_elements[index] : Element::opaque;
+}
+
+// What a type is made of. Opaque if that is a mixture.
+Element element_of(MPI_Datatype type);
+
+// Valid while the type is.
+Layout layout_of(MPI_Datatype type, int count);
+
+}  // namespace farside

@@ -1,0 +1,71 @@
+// What the two directions between one pair of ranks in one window share.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "btl/btl.hpp"
+#include "osc/operation.hpp"
+#include "osc/wire.hpp"
+
+namespace farside {
+
+class Executor;
+class Outbox;
+
+// The process's unfinished business, which any poll works on.
+struct Agenda {
+  struct Finished {
+    Request* request;
+    bool refused;
+  };
+
+  MessagePool pool;
+  std::vector<Outbox*> holding;    // They hold a batch back.
+  std::vector<Executor*> parked;   // Their next command has to wait.
+  std::vector<Finished> finished;  // Only an application thread may tell the host.
+};
+
+class Link {
+ public:
+  Link(Agenda& agenda, Endpoint& endpoint, uint64_t peer_token, uint32_t own_rank)
+      : agenda_(agenda), endpoint_(endpoint), peer_token_(peer_token), own_rank_(own_rank) {}
+
+  Agenda& agenda() const { return agenda_; }
+  Endpoint& endpoint() const { return endpoint_; }
+
+  MessagePtr begin_frame(Unsent& unsent) const {
+    MessagePtr message = agenda_.pool.take(unsent);
+    message->append(sizeof(FrameHeader));
+    return message;
+  }
+
+  void send(MessagePtr message, FrameKind kind, uint32_t mark, uint32_t fences = 0) {
+    const FrameHeader header{peer_token_, own_rank_, fences, mark, sequence_++, kind};
+    std::memcpy(message->head().data(), &header, sizeof header);
+    endpoint_.send(std::move(message));
+  }
+
+ private:
+  Agenda& agenda_;
+  Endpoint& endpoint_;
+  uint64_t peer_token_;
+  uint32_t own_rank_;
+  uint16_t sequence_ = 0;
+};
+
+// A frame kept past its delivery.
+struct StoredFrame {
+  StoredFrame(const FrameHeader& frame_header, Frame frame) : header(frame_header) {
+    bytes.reserve(frame.head.size() + frame.tail.size());
+    bytes.insert(bytes.end(), frame.head.begin(), frame.head.end());
+    bytes.insert(bytes.end(), frame.tail.begin(), frame.tail.end());
+  }
+
+  Frame body() const { return {bytes, {}}; }
+
+  FrameHeader header;
+  std::vector<std::byte> bytes;
+};
+
+}  // namespace farside

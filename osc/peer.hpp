@@ -1,0 +1,92 @@
+// What a window knows of a rank that it has dealt with. Made on first use.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "btl/shm/neighbour.hpp"
+#include "osc/channel.hpp"
+#include "osc/route.hpp"
+#include "osc/state_region.hpp"
+
+namespace farside {
+
+// All that the fast path reads. A size of zero sends every call the long way.
+struct Shortcut {
+  uint64_t unit = 1;
+  uint64_t start = 0;  // In a dynamic window, the address of the region last used.
+  uint64_t size = 0;
+  std::byte* memory = nullptr;
+  SpinLock* accumulate_lock = nullptr;
+  const std::atomic<uint64_t>* detaches = nullptr;  // In a dynamic window, the region holds while this stays the same.
+  uint64_t detaches_seen = 0;
+};
+
+// The region of a neighbour's dynamic window that was looked up last.
+struct CachedRegion {
+  AddressRange range{RemoteAddress(0), 0};
+  uint64_t detaches = 0;
+  std::byte* memory = nullptr;  // Null if it is private.
+  Ref<Segment> segment{};
+};
+
+struct Peer {
+  static constexpr size_t kNowhere = SIZE_MAX;
+
+  // An access epoch reaches a peer at its first operation, or at MPI_Win_lock.
+  struct Epoch {
+    bool open = false;      // Any lock is held, or asked for ahead of the operations.
+    bool admitted = false;  // The peer is known to have entered the epoch, so its memory may be touched directly.
+    bool messaged = false;
+    bool needs_receipt = false;
+    std::optional<LockMode> lock{};
+  };
+
+  Shortcut shortcut{};
+  int rank;
+  Route route;
+  std::vector<Ref<Segment>> segments;  // They keep the route's pointers valid.
+  StateRegion* state;                  // Null unless the route maps it.
+  Epoch epoch{};
+  bool in_start_group = false;
+  uint32_t starts = 0;
+  uint32_t posts = 0;
+  Pairing* exposure = nullptr;  // This rank's exposure epochs for the peer.
+  std::unique_ptr<Pairing> distant_exposure{};
+  std::unique_ptr<Channel> channel{};
+  CachedRegion region{};
+  Ref<Segment> shortcut_segment{};
+  std::map<uint64_t, uint64_t> proven{};  // Ranges of a distant dynamic window that were accessed before.
+  size_t place_in_touched = kNowhere;
+  size_t place_in_unflushed = kNowhere;
+};
+
+// Adds and removes in constant time, since a peer remembers its place.
+template <size_t Peer::*Place>
+class PeerSet {
+ public:
+  bool contains(const Peer& peer) const { return peer.*Place != Peer::kNowhere; }
+  void add(Peer& peer) {
+    if (contains(peer)) return;
+    peers_.push_back(&peer);
+    peer.*Place = peers_.size() - 1;
+  }
+  void remove(Peer& peer) {
+    if (!contains(peer)) return;
+    peers_[peer.*Place] = peers_.back();
+    peers_.back()->*Place = peer.*Place;
+    peers_.pop_back();
+    peer.*Place = Peer::kNowhere;
+  }
+
+  bool empty() const { return peers_.empty(); }
+  const std::vector<Peer*>& all() const { return peers_; }
+
+ private:
+  std::vector<Peer*> peers_;
+};
+
+}  // namespace farside

@@ -1,0 +1,77 @@
+// From the records that ranks publish to the way to each of them. Pure: no MPI, no system call, no shared state.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <variant>
+
+#include "common/address.hpp"
+
+namespace farside {
+
+struct StateRegion;
+
+enum class Flavor : uint8_t { allocate, allocate_shared, create, dynamic };
+
+// A rank's description of its own memory. It cannot be made without its addresses, and nobody changes it.
+struct Record {
+  RemoteAddress state;
+  AddressRange memory;  // Empty in a dynamic window.
+  uint64_t token;       // Messages to the window must carry it.
+  uint32_t unit;
+  bool shareable;  // Neighbours can map the memory.
+};
+
+// How an origin stands to a target.
+struct Relation {
+  enum class Place : uint8_t { self, same_host, other_host };
+
+  Place place;
+  bool accelerated;  // The btl between the two moves data without the target's CPU.
+};
+
+// Loads, stores and CPU atomics.
+struct Mapped {
+  StateRegion& state;
+  std::byte* memory;
+};
+// Synchronises through the mapped state, but the memory is private. In a dynamic window, that is decided by region.
+struct CrossMemory {
+  StateRegion& state;
+};
+// The btl reads and writes the memory. Synchronisation and atomics are messages.
+struct Accelerated {};
+// The target's executor runs everything.
+struct NonAccelerated {};
+
+struct Route {
+  RemoteAddress state;  // As the owner sees them, whatever the path.
+  AddressRange memory;
+  uint32_t unit;
+  std::variant<Mapped, CrossMemory, Accelerated, NonAccelerated> path;
+
+  std::string_view name() const;
+};
+
+// Turns a neighbour's addresses, or the origin's own, into local pointers.
+class Mapper {
+ public:
+  virtual StateRegion& map_state(RemoteAddress state) = 0;
+  virtual std::byte* map_memory(AddressRange memory) = 0;
+
+ protected:
+  ~Mapper() = default;
+};
+
+struct RoutePolicy {
+  Flavor flavor;
+  bool cpu_atomics;  // Off: neighbours are reached as other hosts are. Shared windows ignore it.
+};
+
+Route route_to(const Record& target, Relation relation, RoutePolicy policy, Mapper& mapper);
+
+// Whether every route of every rank is Mapped, so that the window needs no messages. The same on all ranks.
+bool is_wholly_mapped(std::span<const Record> records, bool one_host, RoutePolicy policy);
+
+}  // namespace farside

@@ -1,0 +1,35 @@
+// The MCA parameters, checked.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace farside {
+
+enum class BtlChoice : uint8_t { automatic, ucx, pml };
+constexpr std::array<std::string_view, 3> kBtlNames{"auto", "ucx", "pml"};
+
+// All ranks of a window must agree on these.
+struct Settings {
+  BtlChoice btl = BtlChoice::automatic;
+  bool cpu_atomics = true;
+  bool cross_memory = true;
+  bool progress_thread = true;
+  int32_t ranks_per_host = 0;
+
+  bool operator==(const Settings&) const = default;
+};
+
+std::ostream& operator<<(std::ostream& out, const Settings& settings);
+
+// These ignore spaces and letter case, and refuse a bad value with the valid ones. `what` names the setting.
+size_t parse_choice(std::string_view what, std::string_view value, std::span<const std::string_view> names);
+// A comma-separated list, as one bit for each name.
+uint32_t parse_list(std::string_view what, std::string_view value, std::span<const std::string_view> names);
+bool parse_bool(std::string_view what, std::string_view value);
+uint64_t parse_number(std::string_view what, std::string_view value);
+
+}  // namespace farside

@@ -1,0 +1,76 @@
+// The processes of one communicator, and the btl to each. Found out once, and shared by its windows.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "osc/fabric.hpp"
+#include "osc/host.hpp"
+#include "osc/route.hpp"
+
+namespace farside {
+
+class Team : public Counted {
+ public:
+  // Collective. `open_fabric` may throw, as any step may.
+  Team(const host::Communicator& comm, const std::function<Ref<Fabric>()>& open_fabric);
+  ~Team() override;
+
+  Fabric& fabric() const { return *fabric_; }
+  int rank() const { return rank_; }
+  int size() const { return static_cast<int>(members_.size()); }
+  // Negative for a stranger. Needs the fabric's lock, or a single thread.
+  int rank_of(uint64_t process_name);
+
+  // Sharing memory is a fact. Being on one host also obeys osc_farside_ranks_per_host.
+  bool shares_memory() const { return sharers_ == members_.size(); }
+  bool is_on_one_host() const { return one_host_; }
+  size_t sharers() const { return sharers_; }
+  bool shares_memory_with(int rank) const { return rank == rank_ || member(rank).shm; }
+  // The rank's place among those that share memory with it.
+  uint32_t slot_of(int rank) const { return member(rank).slot; }
+  Neighbour& neighbour(int rank) const { return member(rank).shm->neighbour(); }
+  // Throws if the ranks of some machine ask for more memory together than it has.
+  void check_machines_can_back(std::span<const Record> records) const;
+
+  Relation relation_to(int rank) const;
+  std::string_view btl_name(int rank) const;
+  // Why the btl between hosts is not UCX, or empty.
+  const std::string& why_not_ucx() const { return why_not_ucx_; }
+  // Needs the fabric's lock.
+  Endpoint& endpoint(int rank);
+  // Drops the btl that is the team's own.
+  void shut_down();
+
+ private:
+  struct Member {
+    uint64_t process;
+    uint64_t name;
+    uint64_t machine;
+    uint64_t machine_memory;
+    ShmEndpoint* shm = nullptr;  // Set if it shares memory with this rank.
+    uint32_t slot = 0;
+    bool on_this_host = false;
+  };
+
+  const Member& member(int rank) const { return members_[static_cast<size_t>(rank)]; }
+  void meet(const host::Communicator& comm, const std::function<Ref<Fabric>()>& open_fabric);
+  void connect_ucx(const host::Communicator& comm);
+  void connect_pml(const host::Communicator& comm);
+
+  Ref<Fabric> fabric_;
+  int rank_;
+  std::vector<Member> members_;
+  std::unordered_map<uint64_t, int> ranks_by_name_;
+  size_t sharers_ = 0;
+  bool one_host_ = true;
+  uint64_t least_memory_ = UINT64_MAX;
+  std::vector<std::byte> ucx_addresses_;
+  std::string why_not_ucx_;
+  std::unique_ptr<PmlBtl> pml_;
+};
+
+}  // namespace farside

@@ -1,0 +1,204 @@
+// A window. Its methods stand in window_*.cpp, by topic; all but the inline ones throw Error on bad input.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "osc/direct.hpp"
+#include "osc/guard.hpp"
+#include "osc/hints.hpp"
+#include "osc/peer.hpp"
+#include "osc/team.hpp"
+
+namespace farside {
+
+struct WindowRequest {
+  Flavor flavor;
+  std::byte* base;  // For Flavor::create.
+  uint64_t size;
+  int64_t unit;
+  bool threaded;
+  std::function<Hints()> read_hints;  // May throw.
+};
+
+struct SharedView {
+  std::byte* memory;
+  uint64_t size;
+  uint32_t unit;
+};
+
+class Window final : private Inbox {
+ public:
+  // window_life.cpp. The constructor and close() are collective.
+  Window(Ref<Team> team, const host::Communicator& comm, const WindowRequest& request);
+  Window(const Window&) = delete;
+  Window& operator=(const Window&) = delete;
+  ~Window();
+  void close();
+
+  Team& team() const { return *team_; }
+  std::byte* base() const { return exposure_->memory.start.own_pointer(); }
+  const Hints& hints() const { return hints_; }
+  void set_hint(std::string_view key, std::string_view value);
+  // No rank stands for the first that has memory.
+  SharedView shared_query(std::optional<int> rank);
+
+  // The fast path: the peer's shortcut if the bytes are mapped, in bounds and in an open epoch, and else null.
+  const Shortcut* locate(int rank, int64_t displacement, uint64_t bytes, std::byte*& memory) const {
+    const Shortcut* shortcut = shortcut_to(rank);
+    uint64_t offset = 0;
+    if (!shortcut || __builtin_mul_overflow(static_cast<uint64_t>(displacement), shortcut->unit, &offset)) return nullptr;
+    offset -= shortcut->start;
+    if (offset >= shortcut->size || bytes - 1 >= shortcut->size - offset) return nullptr;
+    if (shortcut->detaches && shortcut->detaches->load(std::memory_order_acquire) != shortcut->detaches_seen) {
+      return nullptr;
+    }
+    memory = shortcut->memory + offset;
+    return shortcut;
+  }
+  // Whether a flush has nothing to check and no message to wait for.
+  bool flush_is_trivial() const { return flush_is_trivial_.load(std::memory_order_acquire); }
+  bool flush_is_trivial(int rank) const { return flush_is_trivial() && shortcut_to(rank); }
+  // Calls that a program may poll with count down, and call serve_others() when this says so.
+  bool is_due_to_serve() {
+    const int32_t left = countdown_.load(std::memory_order_relaxed) - 1;
+    countdown_.store(left, std::memory_order_relaxed);  // Threads may lose a count.
+    return left < 0;
+  }
+  void serve_others();
+
+  // window_access.cpp. Returns whether the operation's request completes later.
+  bool perform(int rank, int64_t displacement, const Operation& operation);
+
+  // window_dynamic.cpp
+  void attach(const void* base, int64_t size);
+  void detach(const void* base);
+
+  // window_passive.cpp
+  enum class Completion { local, remote };
+  void lock(int rank, LockMode mode, bool no_check);
+  void unlock(int rank);
+  void lock_all(bool no_check);
+  void unlock_all();
+  void flush(int rank, Completion completion);
+  void flush_all(Completion completion);
+  void sync();
+
+  // window_active.cpp. A group is a list of the host's process names.
+  void fence(bool no_precede, bool no_succeed);
+  void post(std::span<const uint64_t> group);
+  void start(std::span<const uint64_t> group);
+  void complete();
+  void wait();
+  bool test();
+
+ private:
+  enum class Access : uint8_t { none, fence, start, lock, lock_all };
+  class PeerMapper;
+
+  const Shortcut* shortcut_to(int rank) const {
+    return static_cast<uint32_t>(rank) < size_ ? shortcuts_[static_cast<uint32_t>(rank)].load(std::memory_order_acquire)
+                                               : nullptr;
+  }
+  Guard enter() const { return Guard(fabric_, threaded_ || uses_messages_); }
+
+  // window_life.cpp
+  AddressRange allocate(uint64_t size);
+  std::optional<AddressRange> place_contiguously(const host::Communicator& comm, const WindowRequest& request);
+  Record describe(AddressRange memory, int64_t unit);
+  void start_listening();
+  void leave_fabric();
+  void explain();
+
+  // window_peers.cpp
+  Peer& peer(int rank);
+  Peer& make_peer(int rank);
+  Route route_to(int rank, std::vector<Ref<Segment>>& segments) const;
+  Channel& channel(Peer& peer);
+  void receive(const FrameHeader& header, Frame body) override;
+  Outbox& outbox_with_room(Guard& guard, Peer& peer);
+  void signal(Guard& guard, Peer& peer, Action action, uint32_t argument);
+  void await_mark(Guard& guard, Peer& peer, uint32_t mark);
+  void await_sent(Guard& guard, Peer& peer);
+  void note_unflushed(Peer& peer);
+  void update_flush_is_trivial();
+  void close_access(Peer& peer);
+  // Throws the first error that a target has reported since the last call.
+  void report_refusal();
+  void collect_refusal(Peer& peer);
+
+  // window_access.cpp
+  Peer& open_access(Guard& guard, int rank);
+  void admit(Guard& guard, Peer& peer);
+  Outbox& begin_messages(Guard& guard, Peer& peer);
+  bool try_remote_memory(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation);
+  bool share_copy(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation);
+  bool reach_unmapped(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation, Outbox::Probe probe);
+
+  // window_dynamic.cpp
+  bool perform_dynamic(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation);
+  bool find_region(Peer& peer, AddressRange wanted);
+  void require_dynamic() const;
+
+  // window_passive.cpp
+  void require_free_to_lock(Access kind) const;
+  void confirm_lazy_lock();
+  void acquire(Guard& guard, Peer& peer, std::optional<LockMode> mode);
+  std::optional<uint32_t> begin_release(Guard& guard, Peer& peer);
+  void end_release(Guard& guard, Peer& peer, std::optional<uint32_t> mark);
+  uint32_t begin_flush(Guard& guard, Peer& peer, Completion completion);
+  void end_flush(Guard& guard, Peer& peer, uint32_t mark, Completion completion);
+
+  // window_active.cpp
+  void require_no_access_epoch(const char* call) const;
+  void barrier(Guard& guard);
+  void barrier_in_memory(Guard& guard);
+  void barrier_by_messages(Guard& guard);
+  void finish_active_access(Guard& guard);
+  void translate(std::span<const uint64_t> group, std::vector<Peer*>& peers);
+  bool exposure_has_ended();
+
+  // The fast path reads these, without the lock. A shortcut is listed while an epoch is open to its peer.
+  std::unique_ptr<std::atomic<const Shortcut*>[]> shortcuts_;
+  uint32_t size_;
+  std::atomic<int32_t> countdown_{0};
+  std::atomic<bool> flush_is_trivial_{false};
+
+  bool threaded_;
+  bool uses_messages_ = false;
+  Ref<Team> team_;
+  Fabric& fabric_;
+  RoutePolicy policy_;
+  Hints hints_;
+  size_t granularity_ = kDefaultGranularity;
+  uint64_t token_ = 0;
+
+  SharedPtr<std::byte> allocated_;
+  // In a contiguous shared window, rank 0's block as this rank sees it.
+  std::optional<AddressRange> common_block_;
+  std::byte* common_memory_ = nullptr;
+  Ref<Segment> common_segment_;
+  SharedPtr<StateRegion> state_;
+  std::optional<Exposure> exposure_;
+  std::vector<Record> records_;
+  std::vector<StoredFrame> early_frames_;  // From ranks that finished creating the window first.
+  std::vector<std::unique_ptr<Peer>> peers_;
+  std::vector<Peer*> with_channel_;
+  std::vector<int> loaded_directly_;  // Ranks whose memory the program may use without MPI, in order.
+
+  Access access_ = Access::none;
+  bool lock_all_checks_ = false;
+  uint32_t fences_ = 0;
+  PeerSet<&Peer::place_in_touched> touched_;
+  PeerSet<&Peer::place_in_unflushed> unflushed_;
+  std::vector<Peer*> start_group_;
+  bool exposed_ = false;
+  std::vector<Peer*> post_group_;  // Those that have not completed yet.
+  std::optional<Error> refusal_;
+};
+
+}  // namespace farside

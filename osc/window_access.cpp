@@ -1,0 +1,150 @@
+// Puts, gets and atomics: the epoch, the bounds, and then the route.
+#include "osc/window.hpp"
+
+namespace farside {
+namespace {
+
+// From this block length, a cross-memory call is quicker than two copies through the ring.
+constexpr uint64_t kLongBlock = 2 * kKiB;
+// With more blocks, it is quicker to wake a target that is away.
+constexpr uint64_t kFewBlocks = 32;
+// From this size, the target copies half.
+constexpr uint64_t kSharedCopy = 48 * kKiB;
+
+RemoteAddress resolve(const Peer& peer, int64_t displacement, const Layout& target) {
+  const Bounds bounds = target.bounds();
+  int64_t offset = 0;
+  int64_t lower = 0;
+  if (displacement < 0 || __builtin_mul_overflow(displacement, int64_t{peer.route.unit}, &offset) ||
+      __builtin_add_overflow(offset, bounds.lower, &lower) || lower < 0 ||
+      !peer.route.memory.contains({peer.route.memory.start + lower, bounds.size()})) {
+    fail(Fault::range, "bytes ", bounds.lower, " to ", bounds.upper, " from displacement ", displacement, " (unit ",
+         peer.route.unit, ") are outside the window of target ", peer.rank, ", whose size is ", peer.route.memory.size);
+  }
+  return peer.route.memory.start + offset;
+}
+
+}  // namespace
+
+bool Window::perform(int rank, int64_t displacement, const Operation& operation) {
+  Guard guard = enter();
+  Peer& target = open_access(guard, rank);
+  if (operation.bytes == 0) return false;
+  if (policy_.flavor == Flavor::dynamic) {
+    return perform_dynamic(guard, target, RemoteAddress(static_cast<uint64_t>(displacement)), operation);
+  }
+  const RemoteAddress base = resolve(target, displacement, operation.target);
+  const auto* mapped = std::get_if<Mapped>(&target.route.path);
+  if (!mapped) return reach_unmapped(guard, target, base, operation, Outbox::Probe::no);
+
+  const size_t granularity = granularity_;
+  guard.release();
+  run_mapped(operation, displace(mapped->memory, static_cast<int64_t>(target.route.memory.offset_of(base))),
+             mapped->state.accumulate_lock, granularity);
+  return false;
+}
+
+Peer& Window::open_access(Guard& guard, int rank) {
+  Peer& target = peer(rank);
+  if (target.epoch.open) return target;
+  if (touched_.contains(target)) {  // Another thread is opening it.
+    guard.wait_until([&] { return target.epoch.open; });
+    return target;
+  }
+  if (access_ == Access::none) fail(Fault::sync, "no epoch is open for an operation on target ", rank);
+  if (access_ == Access::lock) fail(Fault::sync, "target ", rank, " is not locked");
+  if (access_ == Access::start && !target.in_start_group) {
+    fail(Fault::sync, "target ", rank, " is not in the group of MPI_Win_start");
+  }
+  const bool locks = access_ == Access::lock_all && lock_all_checks_;
+  acquire(guard, target, locks ? std::optional(LockMode::shared) : std::nullopt);
+  return target;
+}
+
+// Waits until the peer has entered the epoch, as its executor would before running a command.
+void Window::admit(Guard& guard, Peer& peer) {
+  if (peer.epoch.admitted) return;
+  if (!peer.state) {
+    await_mark(guard, peer, begin_messages(guard, peer).ping());
+  } else {
+    // A fence in memory is a full barrier. One by messages lets a rank leave while others still apply operations.
+    if (uses_messages_) guard.wait_until([&] { return reached(peer.state->fences.load(std::memory_order_acquire), fences_); });
+    if (access_ == Access::start) {
+      const Pairing& pairing = peer.state->pairing(team_->slot_of(team_->rank()));
+      guard.wait_until([&] { return reached(pairing.posted.load(std::memory_order_acquire), peer.starts); });
+    }
+  }
+  peer.epoch.admitted = true;
+}
+
+Outbox& Window::begin_messages(Guard& guard, Peer& peer) {
+  Outbox& outbox = outbox_with_room(guard, peer);
+  if (!std::exchange(peer.epoch.messaged, true) && access_ == Access::start && !peer.epoch.admitted) {
+    outbox.signal(Action::await_post, peer.starts, peer.route.state.value());
+  }
+  note_unflushed(peer);
+  return outbox;
+}
+
+bool Window::reach_unmapped(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation,
+                            Outbox::Probe probe) {
+  if (!std::holds_alternative<NonAccelerated>(peer.route.path) && try_remote_memory(guard, peer, base, operation)) {
+    return false;
+  }
+  return begin_messages(guard, peer).submit(operation, base, granularity_, probe);
+}
+
+// Carries the operation out here and now, where that is possible and beats a message.
+bool Window::try_remote_memory(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation) {
+  Endpoint& endpoint = channel(peer).endpoint();
+  const bool away = endpoint.peer_is_away();
+  if (operation.bytes < kLongBlock && !away) return false;
+  RemoteMemory* memory = endpoint.memory();
+  if (!memory) return false;
+  const uint64_t blocks = operation.target.total_blocks();
+  if (operation.bytes / blocks < kLongBlock && !(away && blocks <= kFewBlocks)) return false;
+
+  if (!is_atomic(operation.action)) {
+    admit(guard, peer);
+    if (!away && share_copy(guard, peer, base, operation)) return true;
+    guard.release();
+    const bool copied = copy_remote(operation, *memory, base);
+    guard.acquire();
+    return copied;
+  }
+
+  // An accumulate needs the target's lock, and must not overtake those that went as messages.
+  if (!away || !peer.state || !peer.channel->outbox().is_idle()) return false;
+  admit(guard, peer);
+  const size_t granularity = granularity_;
+  guard.release();
+  const bool done = accumulate_remote(operation, *memory, base, peer.state->accumulate_lock, granularity);
+  guard.acquire();
+  return done;
+}
+
+// Lets the target copy the second half of a long run while this rank copies the first.
+bool Window::share_copy(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation) {
+  // Without its progress thread, a target that turns to computing would hold this call up.
+  if (operation.bytes < kSharedCopy || !operation.is_contiguous() || peer.channel->outbox().has_failed_delegation() ||
+      !fabric_.settings().progress_thread) {
+    return false;
+  }
+  const bool puts = operation.action == Action::put;
+  std::byte* local = puts ? operation.origin.start() : operation.result.start();
+  const RemoteAddress remote = base + operation.target.bounds().lower;
+  const auto theirs = static_cast<uint32_t>(std::min<uint64_t>(operation.bytes / 2, UINT32_MAX));
+  const Shape ours = Shape::run(0, operation.bytes - theirs);
+
+  Outbox& outbox = begin_messages(guard, peer);
+  outbox.delegate(puts ? Action::pull : Action::push, remote + static_cast<int64_t>(ours.length), local + ours.length, theirs);
+  const uint32_t mark = outbox.flush();
+  RemoteMemory& memory = *peer.channel->endpoint().memory();
+  guard.release();
+  const bool copied = puts ? memory.write(remote, ours, local) : memory.read(remote, ours, local);
+  guard.acquire();
+  await_mark(guard, peer, mark);
+  return copied && !outbox.has_failed_delegation();
+}
+
+}  // namespace farside

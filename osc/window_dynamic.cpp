@@ -1,0 +1,123 @@
+// Dynamic windows: attaching regions, and finding them from an origin.
+#include <mutex>
+
+#include "osc/window.hpp"
+
+namespace farside {
+namespace {
+
+constexpr size_t kMostProven = 4096;
+
+// Adds the range, and returns whether it was there already.
+bool prove(std::map<uint64_t, uint64_t>& proven, AddressRange range) {
+  uint64_t start = range.start.value();
+  uint64_t end = range.end();
+  auto next = proven.upper_bound(start);
+  if (next != proven.begin() && std::prev(next)->second >= start) {
+    --next;
+    if (next->second >= end) return true;
+    start = next->first;
+  }
+  for (; next != proven.end() && next->first <= end; next = proven.erase(next)) end = std::max(end, next->second);
+  if (proven.size() >= kMostProven) proven.clear();
+  proven.emplace(start, end);
+  return false;
+}
+
+}  // namespace
+
+void Window::require_dynamic() const {
+  if (policy_.flavor != Flavor::dynamic) fail(Fault::flavor, "only a dynamic window has attached regions");
+}
+
+void Window::attach(const void* base, int64_t size) {
+  require_dynamic();
+  if (size < 0) fail(Fault::size, "cannot attach ", size, " bytes");
+  const Guard guard = enter();
+  exposure_->regions.attach({RemoteAddress::of(base), static_cast<uint64_t>(size)});
+}
+
+void Window::detach(const void* base) {
+  require_dynamic();
+  const Guard guard = enter();
+  exposure_->regions.detach(RemoteAddress::of(base));
+}
+
+// Leaves the region in peer.region.
+bool Window::find_region(Peer& peer, AddressRange wanted) {
+  RegionIndex& index = peer.state->regions;
+  const uint64_t detaches = index.detaches.load(std::memory_order_acquire);
+  if (detaches == peer.region.detaches && peer.region.range.contains(wanted)) return true;
+
+  if (peer.rank == team_->rank()) {
+    const std::optional<AddressRange> found = exposure_->regions.find(wanted);
+    if (found) peer.region = {*found, detaches, found->start.own_pointer()};
+    return found.has_value();
+  }
+
+  Neighbour& owner = team_->neighbour(peer.rank);
+  std::unique_lock guard(index.lock);
+  if (index.root == 0) return false;
+  const Ref<Segment> table = owner.map(index.nodes);
+  const std::optional<AddressRange> found =
+      find_attached(reinterpret_cast<const RegionNode*>(table->locate(index.nodes.start)), index.root, wanted);
+  guard.unlock();
+  if (!found) return false;
+  Ref<Segment> segment = owner.card().arena.contains(*found) ? owner.map(*found) : Ref<Segment>();
+  peer.region = {*found, detaches, segment ? segment->locate(found->start) : nullptr, segment};
+  return true;
+}
+
+bool Window::perform_dynamic(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation) {
+  const AddressRange hull = range_at(base, operation.target.bounds());
+  if (!peer.state) {
+    // Only the target can check the range. A fence or MPI_Win_complete has no reply to carry an error, so it asks for
+    // one when an epoch breaks new ground.
+    if ((access_ == Access::fence || access_ == Access::start) && !prove(peer.proven, hull)) peer.epoch.needs_receipt = true;
+    return reach_unmapped(guard, peer, base, operation, Outbox::Probe::yes);
+  }
+
+  const size_t granularity = granularity_;
+  bool found = find_region(peer, hull);
+  if (!found && !peer.epoch.admitted) {  // The target may attach the region before it enters the epoch.
+    admit(guard, peer);
+    found = find_region(peer, hull);
+  }
+  if (found) {
+    if (!peer.region.memory) return reach_unmapped(guard, peer, base, operation, Outbox::Probe::no);
+    if (!peer.epoch.admitted) {  // Until then, the target may also detach it.
+      admit(guard, peer);
+      return perform_dynamic(guard, peer, base, operation);
+    }
+    const CachedRegion region = peer.region;
+    // Other threads read the shortcut without the lock.
+    if (!threaded_) {
+      peer.shortcut.start = region.range.start.value();
+      peer.shortcut.size = region.range.size;
+      peer.shortcut.memory = region.memory;
+      peer.shortcut.detaches_seen = region.detaches;
+      peer.shortcut_segment = region.segment;
+    }
+    guard.release();
+    run_mapped(operation, displace(region.memory, static_cast<int64_t>(region.range.offset_of(base))),
+               peer.state->accumulate_lock, granularity);
+    return false;
+  }
+
+  Cursor(operation.target).walk(operation.bytes, [&](const Shape& shape) {
+    if (!holds_each_block(base, shape, [&](AddressRange block) { return find_region(peer, block); })) {
+      fail(Fault::range, "the ", hull.size, " bytes at displacement ", hull.start,
+           " are not all attached to the window at target ", peer.rank);
+    }
+  });
+  if (peer.rank == team_->rank()) {
+    run_mapped(operation, base.own_pointer(), peer.state->accumulate_lock, granularity);
+    return false;
+  }
+  const bool deferred = reach_unmapped(guard, peer, base, operation, Outbox::Probe::no);
+  // Some blocks may be mapped, and the next accumulate on them must not overtake this one.
+  if (is_atomic(operation.action)) await_mark(guard, peer, outbox_with_room(guard, peer).flush());
+  return deferred;
+}
+
+}  // namespace farside

@@ -1,0 +1,196 @@
+// Creating and closing a window.
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "common/trace.hpp"
+#include "osc/agree.hpp"
+#include "osc/window.hpp"
+
+namespace farside {
+namespace {
+
+size_t granularity_for(const Hints& hints) {
+  return hints.granularity == 0 ? kDefaultGranularity : std::max(hints.granularity, kLeastGranularity);
+}
+
+}  // namespace
+
+Window::Window(Ref<Team> team, const host::Communicator& comm, const WindowRequest& request)
+    : size_(static_cast<uint32_t>(team->size())),
+      threaded_(request.threaded),
+      team_(std::move(team)),
+      fabric_(team_->fabric()),
+      policy_{request.flavor, fabric_.settings().cpu_atomics} {
+  const bool allocates = request.flavor == Flavor::allocate || request.flavor == Flavor::allocate_shared;
+  std::optional<AddressRange> memory;
+  if (request.flavor == Flavor::allocate_shared) memory = place_contiguously(comm, request);
+  try {
+    std::vector<Record> records = agree(comm, [&] {
+      hints_ = request.read_hints();
+      granularity_ = granularity_for(hints_);
+      if (!allocates) return describe({RemoteAddress::of(request.base), request.size}, request.unit);
+      return describe(memory ? *memory : allocate(request.size), request.unit);
+    });
+    if (allocates) team_->check_machines_can_back(records);
+
+    const Guard guard(fabric_);
+    records_ = std::move(records);
+    if (!is_wholly_mapped(records_, team_->is_on_one_host(), policy_)) start_listening();
+    explain();
+  } catch (...) {
+    leave_fabric();
+    throw;
+  }
+}
+
+Window::~Window() { leave_fabric(); }
+
+AddressRange Window::allocate(uint64_t size) {
+  const size_t alignment = std::max(hints_.alignment, kCacheLine);
+  allocated_.reset(SharedHeap::of_process().allocate(round_up(size, kCacheLine), alignment, SharedHeap::Fill::zero));
+  return {RemoteAddress::of(allocated_.get()), size};
+}
+
+// Rank 0 allocates for all, unless all allow separate parts. Returns this rank's part.
+std::optional<AddressRange> Window::place_contiguously(const host::Communicator& comm, const WindowRequest& request) {
+  struct Wish {
+    uint64_t size;
+    uint64_t alignment;
+    bool noncontiguous;
+  };
+  const std::vector<Wish> wishes = agree(comm, [&] {
+    if (!team_->shares_memory()) fail(Fault::shared, "the ranks of a shared window must be able to share memory");
+    const Hints hints = request.read_hints();
+    return Wish{std::min(request.size, machine_memory() + 1), hints.alignment, hints.noncontiguous};
+  });
+  if (std::all_of(wishes.begin(), wishes.end(), [](const Wish& wish) { return wish.noncontiguous; })) return {};
+
+  uint64_t total = 0;
+  int64_t own_offset = 0;
+  for (const Wish& wish : wishes) {
+    if (&wish == &wishes[static_cast<size_t>(comm.rank())]) own_offset = static_cast<int64_t>(total);
+    total += wish.size;
+    hints_.alignment = std::max(hints_.alignment, wish.alignment);
+  }
+  common_block_ = agree(comm, [&] { return comm.rank() == 0 ? allocate(total) : AddressRange{RemoteAddress(0), 0}; })[0];
+  agree(comm, [&] {
+    if (comm.rank() != 0) common_segment_ = team_->neighbour(0).map(*common_block_);
+    return true;
+  });
+  common_memory_ = common_segment_ ? common_segment_->locate(common_block_->start) : allocated_.get();
+  return AddressRange{RemoteAddress::of(common_memory_) + own_offset, request.size};
+}
+
+// Makes everything that a peer may use as soon as it has the record.
+Record Window::describe(AddressRange memory, int64_t unit) {
+  if (!std::in_range<int32_t>(unit) || unit <= 0) fail(Fault::displacement, "the displacement unit is ", unit);
+  if (memory.end() < memory.size) fail(Fault::size, "the ", memory.size, " bytes run past the last address");
+  shortcuts_ = std::make_unique<std::atomic<const Shortcut*>[]>(size_);
+  peers_.resize(size_);
+  loaded_directly_.assign(1, team_->rank());
+  if (common_block_) {
+    loaded_directly_.resize(size_);
+    std::iota(loaded_directly_.begin(), loaded_directly_.end(), 0);
+  }
+  state_ = make_in_shared_memory<StateRegion>(team_->sharers() * sizeof(Pairing));
+  exposure_.emplace(Exposure{*state_, memory, policy_.flavor == Flavor::dynamic, size_});
+
+  token_ = random_word();
+  const Guard guard(fabric_);
+  fabric_.add_inbox(token_, *this);
+  const bool shareable = common_block_ || SharedHeap::of_process().arena().range().contains(memory);
+  return {RemoteAddress::of(state_.get()), memory, token_, static_cast<uint32_t>(unit), shareable};
+}
+
+void Window::start_listening() {
+  fabric_.add_listener();
+  uses_messages_ = true;
+  for (const StoredFrame& frame : std::exchange(early_frames_, {})) receive(frame.header, frame.body());
+}
+
+void Window::leave_fabric() {
+  const Guard guard(fabric_);
+  fabric_.remove_inbox(token_);
+  if (std::exchange(uses_messages_, false)) fabric_.remove_listener();
+  for (Peer* peer : std::exchange(with_channel_, {})) {
+    std::erase_if(fabric_.lazy_locks, [&](LazyLock lock) { return lock.outbox == &peer->channel->outbox(); });
+    peer->channel.reset();
+  }
+}
+
+// Afterwards no frame of this window is under way, so that none can reach a communicator that is gone.
+void Window::close() {
+  Guard guard = enter();
+  require_no_access_epoch("MPI_Win_free");
+  if (exposed_) fail(Fault::sync, "MPI_Win_free is called inside an exposure epoch");
+
+  for (Peer* peer : std::vector(with_channel_)) {
+    Outbox& outbox = outbox_with_room(guard, *peer);
+    outbox.flush();
+  }
+  for (Peer* peer : std::vector(with_channel_)) {
+    await_mark(guard, *peer, peer->channel->outbox().flush());
+    collect_refusal(*peer);
+  }
+  report_refusal();
+
+  for (Peer* peer : with_channel_) peer->channel->outbox().stop_asking();
+  barrier(guard);
+  for (Peer* peer : std::vector(with_channel_)) {
+    guard.wait_until([&] { return peer->channel->is_drained(); }, &peer->channel->endpoint());
+  }
+  guard.release();
+  fabric_.poll();  // Completes requests that the progress thread has finished.
+}
+
+void Window::set_hint(std::string_view key, std::string_view value) {
+  const Guard guard = enter();
+  hints_.set(key, value);
+  granularity_ = granularity_for(hints_);
+}
+
+SharedView Window::shared_query(std::optional<int> rank) {
+  if (policy_.flavor == Flavor::dynamic) fail(Fault::flavor, "a dynamic window has no memory to query");
+  const Guard guard = enter();
+  const auto view_of = [&](int owner) -> SharedView {
+    const Record& record = records_[static_cast<size_t>(owner)];
+    const auto* mapped = team_->shares_memory_with(owner) ? std::get_if<Mapped>(&peer(owner).route.path) : nullptr;
+    if (!mapped) return {nullptr, 0, record.unit};
+    const auto place = std::lower_bound(loaded_directly_.begin(), loaded_directly_.end(), owner);
+    if (place == loaded_directly_.end() || *place != owner) loaded_directly_.insert(place, owner);
+    return {mapped->memory, record.memory.size, record.unit};
+  };
+  if (rank) return view_of(peer(*rank).rank);
+  for (int owner = 0; owner < team_->size(); ++owner) {
+    if (const SharedView view = view_of(owner); view.size > 0) return view;
+  }
+  return {nullptr, 0, records_[0].unit};
+}
+
+void Window::explain() {
+  if (!trace::enabled(trace::Topic::windows) && !trace::enabled(trace::Topic::addresses)) return;
+  constexpr std::array<std::string_view, 4> kFlavors{"allocate", "allocate_shared", "create", "dynamic"};
+  std::map<std::string, int> routes;
+  for (int rank = 0; rank < team_->size(); ++rank) {
+    std::vector<Ref<Segment>> segments;
+    const Route route = route_to(rank, segments);
+    const bool is_mapped = std::holds_alternative<Mapped>(route.path);
+    ++routes[is_mapped ? text(route.name()) : text(route.name(), " over ", team_->btl_name(rank))];
+    if (trace::enabled(trace::Topic::addresses)) {
+      trace::line("address of rank ", rank, " at rank ", team_->rank(), ": state ", route.state, " memory ",
+                  route.memory.start, " route ", route.name());
+    }
+  }
+  if (trace::enabled(trace::Topic::addresses)) {
+    trace::line("own address of rank ", team_->rank(), ": state ", RemoteAddress::of(state_.get()), " memory ",
+                exposure_->memory.start);
+  }
+  if (!trace::enabled(trace::Topic::windows)) return;
+  std::string list;
+  for (const auto& [name, ranks] : routes) list += text(list.empty() ? "" : ", ", ranks, " ", name);
+  if (!team_->why_not_ucx().empty()) list += text("; not ucx, because ", team_->why_not_ucx());
+  trace::line(kFlavors[static_cast<size_t>(policy_.flavor)], " window of ", size_, " ranks: ", list);
+}
+
+}  // namespace farside

@@ -1,0 +1,176 @@
+// Passive-target epochs: locks and flushes.
+#include <algorithm>
+
+#include "osc/window.hpp"
+
+namespace farside {
+namespace {
+
+void full_fence() { std::atomic_thread_fence(std::memory_order_seq_cst); }
+
+}  // namespace
+
+void Window::require_free_to_lock(Access kind) const {
+  if (hints_.no_locks) fail(Fault::sync, "the window cannot be locked, because its info has no_locks");
+  if (kind != Access::lock || access_ != Access::lock) require_no_access_epoch("a lock");
+}
+
+// A lock by message rides on the first batch. A second lock must wait for it, or programs that lock in a fixed order
+// could deadlock.
+void Window::confirm_lazy_lock() {
+  Guard guard(fabric_);
+  std::vector<LazyLock>& locks = fabric_.lazy_locks;
+  const auto own = std::find_if(locks.begin(), locks.end(),
+                                [](LazyLock lock) { return lock.thread == std::this_thread::get_id(); });
+  Outbox* outbox = own == locks.end() ? nullptr : own->outbox;
+  if (outbox) locks.erase(own);
+  fabric_.has_lazy_locks.store(!locks.empty(), std::memory_order_relaxed);
+  if (!outbox) return;
+  const uint32_t mark = outbox->flush();
+  guard.wait_until([&] { return outbox->has_reached(mark); });
+}
+
+// Opens the current epoch to the peer.
+void Window::acquire(Guard& guard, Peer& peer, std::optional<LockMode> mode) {
+  touched_.add(peer);
+  if (mode && peer.state) {
+    WindowLock& lock = peer.state->lock;
+    if (!lock.try_acquire(*mode)) {
+      WindowLock::Claim claim = lock.enqueue(*mode, Clock::now());
+      guard.wait_until([&] { return lock.advance(claim, Clock::now()); });
+    }
+  } else if (mode) {
+    signal(guard, peer, Action::lock, static_cast<uint32_t>(*mode));
+    note_unflushed(peer);
+  }
+  peer.epoch.lock = mode;
+  if (std::holds_alternative<Mapped>(peer.route.path)) admit(guard, peer);
+  peer.epoch.open = true;
+  shortcuts_[static_cast<size_t>(peer.rank)].store(&peer.shortcut, std::memory_order_release);
+}
+
+void Window::lock(int rank, LockMode mode, bool no_check) {
+  if (fabric_.has_lazy_locks.load(std::memory_order_relaxed)) confirm_lazy_lock();
+  Guard guard = enter();
+  Peer& target = peer(rank);
+  require_free_to_lock(Access::lock);
+  if (touched_.contains(target)) fail(Fault::sync, "target ", rank, " is locked already");
+  access_ = Access::lock;
+  acquire(guard, target, no_check ? std::nullopt : std::optional(mode));
+  if (!no_check && !target.state) {
+    fabric_.lazy_locks.push_back({std::this_thread::get_id(), &target.channel->outbox()});
+    fabric_.has_lazy_locks.store(true, std::memory_order_relaxed);
+  }
+  update_flush_is_trivial();
+}
+
+// Other ranks are locked at their first operation, so that the cost follows the ranks touched.
+void Window::lock_all(bool no_check) {
+  if (fabric_.has_lazy_locks.load(std::memory_order_relaxed)) confirm_lazy_lock();
+  Guard guard = enter();
+  require_free_to_lock(Access::lock_all);
+  access_ = Access::lock_all;
+  lock_all_checks_ = !no_check;
+  if (lock_all_checks_) {
+    for (const int rank : std::vector(loaded_directly_)) open_access(guard, rank);
+  }
+  update_flush_is_trivial();
+}
+
+// Returns the mark to wait for, if the peer still has to confirm something.
+std::optional<uint32_t> Window::begin_release(Guard& guard, Peer& peer) {
+  const bool by_message = peer.epoch.lock && !peer.state;
+  if (!by_message && !unflushed_.contains(peer)) return {};
+  Outbox& outbox = outbox_with_room(guard, peer);
+  const bool was_idle = outbox.is_idle();
+  if (by_message) outbox.signal(Action::unlock, 0, peer.route.state.value());
+  if (!was_idle) return outbox.flush();
+  outbox.ship();
+  return {};
+}
+
+void Window::end_release(Guard& guard, Peer& peer, std::optional<uint32_t> mark) {
+  if (mark) await_mark(guard, peer, *mark);
+  if (!peer.epoch.lock) {
+    full_fence();
+  } else if (peer.state) {
+    peer.state->lock.release(*peer.epoch.lock);
+  } else {
+    await_sent(guard, peer);
+    std::erase_if(fabric_.lazy_locks, [&](LazyLock lock) { return lock.outbox == &peer.channel->outbox(); });
+  }
+  close_access(peer);
+}
+
+void Window::unlock(int rank) {
+  Guard guard = enter();
+  Peer& target = peer(rank);
+  if (access_ != Access::lock || !target.epoch.open) fail(Fault::sync, "target ", rank, " is not locked");
+  end_release(guard, target, begin_release(guard, target));
+  if (touched_.empty()) access_ = Access::none;
+  update_flush_is_trivial();
+  report_refusal();
+}
+
+void Window::unlock_all() {
+  Guard guard = enter();
+  if (access_ != Access::lock_all) fail(Fault::sync, "MPI_Win_unlock_all is called without MPI_Win_lock_all");
+  std::vector<std::pair<Peer*, std::optional<uint32_t>>> releases;
+  for (Peer* peer : touched_.all()) releases.emplace_back(peer, std::nullopt);
+  for (auto& [peer, mark] : releases) mark = begin_release(guard, *peer);
+  // Locks that need no answer go first: a rank that waits for one may stand before us in another's queue.
+  std::partition(releases.begin(), releases.end(), [](const auto& release) { return !release.second; });
+  for (const auto& [peer, mark] : releases) end_release(guard, *peer, mark);
+  full_fence();
+  access_ = Access::none;
+  update_flush_is_trivial();
+  report_refusal();
+}
+
+uint32_t Window::begin_flush(Guard& guard, Peer& peer, Completion completion) {
+  Outbox& outbox = peer.channel->outbox();
+  guard.wait_until([&] { return !outbox.is_in_transfer(); }, &peer.channel->endpoint());
+  return completion == Completion::remote ? outbox.flush() : outbox.flush_local();
+}
+
+void Window::end_flush(Guard& guard, Peer& peer, uint32_t mark, Completion completion) {
+  Outbox& outbox = peer.channel->outbox();
+  await_mark(guard, peer, mark);
+  if (completion == Completion::local) {
+    guard.wait_until([&] { return outbox.unsent().borrowing == 0; }, &peer.channel->endpoint());
+  }
+  if (outbox.is_idle()) unflushed_.remove(peer);
+  collect_refusal(peer);
+}
+
+void Window::flush(int rank, Completion completion) {
+  Guard guard = enter();
+  Peer& target = peer(rank);
+  if (access_ != Access::lock_all && (access_ != Access::lock || !touched_.contains(target))) {
+    fail(Fault::sync, "target ", rank, " is flushed without being locked");
+  }
+  if (unflushed_.contains(target)) {
+    end_flush(guard, target, begin_flush(guard, target, completion), completion);
+    update_flush_is_trivial();
+    report_refusal();
+  }
+}
+
+void Window::flush_all(Completion completion) {
+  Guard guard = enter();
+  if (access_ != Access::lock_all && access_ != Access::lock) fail(Fault::sync, "the window is flushed without a lock");
+  std::vector<std::pair<Peer*, uint32_t>> flushes;
+  for (Peer* peer : unflushed_.all()) flushes.emplace_back(peer, 0);
+  for (auto& [peer, mark] : flushes) mark = begin_flush(guard, *peer, completion);
+  for (const auto& [peer, mark] : flushes) end_flush(guard, *peer, mark, completion);
+  update_flush_is_trivial();
+  report_refusal();
+}
+
+// A program that syncs is mostly waiting for a peer's store, which may lie in a frame.
+void Window::sync() {
+  if (uses_messages_) fabric_.poll();
+  full_fence();
+}
+
+}  // namespace farside

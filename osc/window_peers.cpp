@@ -1,0 +1,155 @@
+// A window's peers: their routes and channels, and the steps that all kinds of epoch share.
+#include "osc/window.hpp"
+
+namespace farside {
+namespace {
+
+// Often enough for a loop that only polls, and rarely enough to vanish in the cost of the calls.
+constexpr int32_t kCallsBetweenServing = 500;
+
+}  // namespace
+
+class Window::PeerMapper final : public Mapper {
+ public:
+  PeerMapper(const Window& window, int rank, std::vector<Ref<Segment>>& segments)
+      : window_(window), rank_(rank), segments_(segments) {}
+
+  StateRegion& map_state(RemoteAddress state) override {
+    return *reinterpret_cast<StateRegion*>(map({state, StateRegion::size_with(window_.team_->sharers())}));
+  }
+
+  std::byte* map_memory(AddressRange memory) override {
+    if (!window_.common_block_) return map(memory);
+    // The parts lie in rank order, and each rank has mapped the block at an address of its own.
+    std::byte* part = window_.common_memory_;
+    for (int rank = 0; rank < rank_; ++rank) part += window_.records_[static_cast<size_t>(rank)].memory.size;
+    return part;
+  }
+
+ private:
+  std::byte* map(AddressRange range) {
+    if (rank_ == window_.team_->rank()) return range.start.own_pointer();
+    return segments_.emplace_back(window_.team_->neighbour(rank_).map(range))->locate(range.start);
+  }
+
+  const Window& window_;
+  int rank_;
+  std::vector<Ref<Segment>>& segments_;
+};
+
+Route Window::route_to(int rank, std::vector<Ref<Segment>>& segments) const {
+  PeerMapper mapper(*this, rank, segments);
+  return farside::route_to(records_[static_cast<size_t>(rank)], team_->relation_to(rank), policy_, mapper);
+}
+
+Peer& Window::peer(int rank) {
+  if (static_cast<uint32_t>(rank) >= size_) fail(Fault::rank, "rank ", rank, " is not among the window's ", size_);
+  Peer* known = peers_[static_cast<size_t>(rank)].get();
+  return known ? *known : make_peer(rank);
+}
+
+Peer& Window::make_peer(int rank) {
+  std::vector<Ref<Segment>> segments;
+  const Route route = route_to(rank, segments);
+  const auto* mapped = std::get_if<Mapped>(&route.path);
+  const auto* cross = std::get_if<CrossMemory>(&route.path);
+  StateRegion* state = mapped ? &mapped->state : nullptr;
+  if (cross) state = &cross->state;
+  std::unique_ptr<Peer> peer(new Peer{.rank = rank, .route = route, .segments = std::move(segments), .state = state});
+
+  if (state) peer->shortcut.accumulate_lock = &state->accumulate_lock;
+  if (state && policy_.flavor == Flavor::dynamic) peer->shortcut.detaches = &state->regions.detaches;
+  if (mapped) {
+    peer->shortcut.unit = route.unit;
+    peer->shortcut.size = route.memory.size;
+    peer->shortcut.memory = mapped->memory;
+  }
+  if (!team_->shares_memory_with(rank)) peer->distant_exposure = std::make_unique<Pairing>();
+  peer->exposure = peer->distant_exposure ? peer->distant_exposure.get() : &state_->pairing(team_->slot_of(rank));
+  return *(peers_[static_cast<size_t>(rank)] = std::move(peer));
+}
+
+Channel& Window::channel(Peer& peer) {
+  if (!peer.channel) {
+    const Link link(fabric_.agenda(), team_->endpoint(peer.rank), records_[static_cast<size_t>(peer.rank)].token,
+                    static_cast<uint32_t>(team_->rank()));
+    peer.channel = std::make_unique<Channel>(link, *exposure_, *peer.exposure);
+    with_channel_.push_back(&peer);
+  }
+  return *peer.channel;
+}
+
+void Window::receive(const FrameHeader& header, Frame body) {
+  if (header.source >= size_ || static_cast<int>(header.source) == team_->rank()) return;
+  if (records_.empty()) {
+    early_frames_.emplace_back(header, body);
+  } else if (uses_messages_) {
+    channel(peer(static_cast<int>(header.source))).receive(header, body);
+  }
+}
+
+void Window::serve_others() {
+  countdown_.store(kCallsBetweenServing, std::memory_order_relaxed);
+  host::progress();
+}
+
+Outbox& Window::outbox_with_room(Guard& guard, Peer& peer) {
+  Outbox& outbox = channel(peer).outbox();
+  guard.wait_until([&] { return outbox.has_room(); }, &peer.channel->endpoint());
+  return outbox;
+}
+
+void Window::signal(Guard& guard, Peer& peer, Action action, uint32_t argument) {
+  outbox_with_room(guard, peer).signal(action, argument, peer.route.state.value());
+}
+
+void Window::await_mark(Guard& guard, Peer& peer, uint32_t mark) {
+  const Outbox& outbox = peer.channel->outbox();
+  guard.wait_until([&] { return outbox.has_reached(mark); }, &peer.channel->endpoint());
+}
+
+// After this, the peer gets what was shipped even if this process never polls again.
+void Window::await_sent(Guard& guard, Peer& peer) {
+  const Outbox& outbox = peer.channel->outbox();
+  guard.wait_until([&] { return outbox.unsent().messages == 0; }, &peer.channel->endpoint());
+}
+
+void Window::note_unflushed(Peer& peer) {
+  unflushed_.add(peer);
+  flush_is_trivial_.store(false, std::memory_order_relaxed);
+}
+
+void Window::update_flush_is_trivial() {
+  const bool passive = access_ == Access::lock || access_ == Access::lock_all;
+  flush_is_trivial_.store(passive && unflushed_.empty(), std::memory_order_release);
+}
+
+void Window::close_access(Peer& peer) {
+  shortcuts_[static_cast<size_t>(peer.rank)].store(nullptr, std::memory_order_relaxed);
+  if (peer.shortcut.detaches) peer.shortcut.size = 0;
+  peer.epoch = {};
+  touched_.remove(peer);
+  if (!peer.channel) return;
+  unflushed_.remove(peer);
+  collect_refusal(peer);
+}
+
+void Window::collect_refusal(Peer& peer) {
+  const std::optional<Refusal> refusal = peer.channel->outbox().take_refusal();
+  if (!refusal || refusal_) return;
+  peer.proven.clear();
+  if (refusal->reason == Refusal::Reason::out_of_range) {
+    refusal_.emplace(Fault::range, text("the ", refusal->bytes, " bytes at displacement ", RemoteAddress(refusal->address),
+                                        " are not attached to the window at target ", peer.rank));
+  } else {
+    refusal_.emplace(Fault::other, text("target ", peer.rank, " could not make sense of a message"));
+  }
+}
+
+void Window::report_refusal() {
+  if (!refusal_) return;
+  const Error error = *std::exchange(refusal_, {});
+  fail(error.fault(), error.what());
+}
+
+}  // namespace farside
