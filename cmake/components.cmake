@@ -46,7 +46,7 @@ farside_component(osc
   osc/window_access.cpp osc/window_active.cpp osc/window_dynamic.cpp osc/window_life.cpp osc/window_passive.cpp
   osc/window_peers.cpp
   osc/host/component.c osc/host/datatype.c osc/host/module.c osc/host/request.c osc/host/services.c
-  osc/host/data_calls.cpp osc/host/errors.cpp osc/host/host.cpp osc/host/lifecycle.cpp osc/host/types.cpp
+  osc/host/data_calls.cpp osc/host/errors.cpp osc/host/general_calls.cpp osc/host/host.cpp osc/host/lifecycle.cpp osc/host/types.cpp
   osc/host/window_calls.cpp)
 target_link_libraries(mca_osc_farside PRIVATE farside_core farside_kernels Threads::Threads)
 if(FARSIDE_UCX_HEADERS)

@@ -6,7 +6,6 @@
 namespace farside {
 namespace {
 
-using Vector16 = uint8_t __attribute__((vector_size(16)));
 using Vector32 = uint8_t __attribute__((vector_size(32)));
 
 // Up to here, an inline loop beats a call into the C library.
@@ -14,12 +13,8 @@ constexpr size_t kInlineBlock = 1024;
 
 inline void copy_block(std::byte* to, const std::byte* from, size_t bytes) {
   if (bytes <= kTinyCopy) return copy_tiny(to, from, bytes);
-  if (bytes <= 32) return copy_ends<Vector16>(to, from, bytes);
-  if (bytes > kInlineBlock) return copy_long(to, from, bytes);
-  size_t done = 0;
-  for (; done + 64 < bytes; done += 64) copy_ends<Vector32>(to + done, from + done, 64);
-  if (bytes - done < 32) done = bytes - 32;
-  copy_ends<Vector32>(to + done, from + done, bytes - done);
+  if (bytes <= kInlineBlock) return copy_vectors<Vector32>(to, from, bytes);
+  copy_long(to, from, bytes);
 }
 
 // Length is that of every block, or zero if it is not a constant.

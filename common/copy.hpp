@@ -40,14 +40,26 @@ template <class Word>
   }
 }
 
+using Vector16 = uint8_t __attribute__((vector_size(16)));
+
+// For more than kTinyCopy bytes, in steps of two Vectors.
+template <class Vector>
+[[gnu::always_inline]] inline void copy_vectors(std::byte* to, const std::byte* from, size_t bytes) {
+  constexpr size_t kStep = 2 * sizeof(Vector);
+  if (bytes <= 2 * sizeof(Vector16)) return copy_ends<Vector16>(to, from, bytes);
+  if (bytes <= kStep) return copy_ends<Vector>(to, from, bytes);
+  for (size_t done = 0; done + kStep < bytes; done += kStep) copy_ends<Vector>(to + done, from + done, kStep);
+  copy_ends<Vector>(to + bytes - kStep, from + bytes - kStep, kStep);
+}
+
 void copy_long(std::byte* to, const std::byte* from, size_t bytes);
 
-[[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from, size_t bytes) {
-  if (bytes - 1 < kTinyCopy) {
-    copy_tiny(to, from, bytes);
-  } else {
-    copy_long(to, from, bytes);
-  }
+// The buffers must not overlap.
+inline void copy_bytes(std::byte* to, const std::byte* from, size_t bytes) {
+  constexpr size_t kShortCopy = 256;  // Up to here, an inline loop beats a call into the C library.
+  if (bytes - 1 < kTinyCopy) return copy_tiny(to, from, bytes);
+  if (bytes - 1 < kShortCopy) return copy_vectors<Vector16>(to, from, bytes);
+  copy_long(to, from, bytes);
 }
 
 void gather(std::byte* packed, const std::byte* base, const Shape& shape);

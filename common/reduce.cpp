@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "common/address.hpp"
+#include "common/combine.hpp"
 #include "common/copy.hpp"
 #include "common/dispatch.hpp"
 
@@ -31,46 +32,6 @@ struct [[gnu::packed]] Pair {
   Value value;
   Index index;
 };
-
-template <Op Kind, class T>
-T combine(T a, T b) {
-  if constexpr (Kind == Op::max) {
-    return b > a ? b : a;
-  } else if constexpr (Kind == Op::min) {
-    return b < a ? b : a;
-  } else if constexpr (Kind == Op::sum) {
-    return static_cast<T>(a + b);
-  } else if constexpr (Kind == Op::prod && std::is_integral_v<T>) {
-    return static_cast<T>(1U * a * b);  // Promotion to int could overflow.
-  } else if constexpr (Kind == Op::prod) {
-    return a * b;
-  } else if constexpr (Kind == Op::land) {
-    return (a != 0) & (b != 0);
-  } else if constexpr (Kind == Op::lor) {
-    return (a | b) != 0;
-  } else if constexpr (Kind == Op::lxor) {
-    return (a != 0) != (b != 0);
-  } else if constexpr (Kind == Op::band) {
-    return a & b;
-  } else if constexpr (Kind == Op::bor) {
-    return a | b;
-  } else if constexpr (Kind == Op::bxor) {
-    return a ^ b;
-  } else {
-    const bool better = Kind == Op::maxloc ? b.value > a.value : b.value < a.value;
-    return better || (b.value == a.value && b.index < a.index) ? b : a;
-  }
-}
-
-template <Op Kind, class T>
-void reduce_one(std::byte* target, const std::byte* operand) {
-  T a;
-  T b;
-  std::memcpy(&a, target, sizeof a);
-  std::memcpy(&b, operand, sizeof b);
-  a = combine<Kind>(a, b);
-  std::memcpy(target, &a, sizeof a);
-}
 
 template <Op Kind, class T>
 void reduce_dense(std::byte* __restrict target, const std::byte* __restrict operands, size_t bytes) {
@@ -191,22 +152,6 @@ void reduce(Op op, Element element, std::byte* base, const Shape& shape, const s
   gather(packed.data(), base, shape);
   reducer.dense(packed.data(), operands, packed.size());
   scatter(base, shape, packed.data());
-}
-
-void compare_and_swap(std::byte* target, const std::byte* desired, const std::byte* expected, std::byte* before,
-                      size_t bytes) {
-  const auto swap = [&]<class Word>(Word) {
-    Word found;
-    Word wanted;
-    std::memcpy(&found, target, sizeof found);
-    std::memcpy(&wanted, expected, sizeof wanted);
-    if (found == wanted) std::memmove(target, desired, sizeof found);
-    std::memcpy(before, &found, sizeof found);
-  };
-  if (bytes == 8) return swap(uint64_t{});
-  if (bytes == 4) return swap(uint32_t{});
-  if (bytes == 2) return swap(uint16_t{});
-  swap(uint8_t{});
 }
 
 }  // namespace farside

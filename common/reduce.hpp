@@ -53,8 +53,4 @@ Shape next_elements(Cursor& cursor, Element element, uint64_t max_bytes, uint32_
 bool holds_whole_elements(const Shape& shape, Element element);
 void reduce(Op op, Element element, std::byte* base, const Shape& shape, const std::byte* operands);
 
-// Stores `desired` if the target equals `expected`, and returns what was there. The caller provides atomicity.
-void compare_and_swap(std::byte* target, const std::byte* desired, const std::byte* expected, std::byte* before,
-                      size_t bytes);
-
 }  // namespace farside

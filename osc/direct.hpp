@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "btl/btl.hpp"
+#include "common/combine.hpp"
 #include "common/spin_lock.hpp"
 #include "osc/operation.hpp"
 

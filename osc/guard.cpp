@@ -12,7 +12,7 @@ constexpr auto kSpinTime = std::chrono::microseconds(60);
 
 }  // namespace
 
-void Guard::pause(Patience& patience, const Endpoint* peer) {
+[[gnu::noinline]] void Guard::pause(Patience& patience, const Endpoint* peer) {
   if (locks_) fabric_.check();
   if (peer && !peer->failure().empty()) fail(Fault::other, "a peer is unreachable: ", peer->failure());
   release();

@@ -14,17 +14,6 @@
 
 namespace farside {
 
-// All that the fast path reads. A size of zero sends every call the long way.
-struct Shortcut {
-  uint64_t unit = 1;
-  uint64_t start = 0;  // In a dynamic window, the address of the region last used.
-  uint64_t size = 0;
-  std::byte* memory = nullptr;
-  SpinLock* accumulate_lock = nullptr;
-  const std::atomic<uint64_t>* detaches = nullptr;  // In a dynamic window, the region holds while this stays the same.
-  uint64_t detaches_seen = 0;
-};
-
 // The region of a neighbour's dynamic window that was looked up last.
 struct CachedRegion {
   AddressRange range{RemoteAddress(0), 0};
@@ -45,12 +34,12 @@ struct Peer {
     std::optional<LockMode> lock{};
   };
 
-  Shortcut shortcut{};
   int rank;
   Route route;
   std::vector<Ref<Segment>> segments;  // They keep the route's pointers valid.
   StateRegion* state;                  // Null unless the route maps it.
   Epoch epoch{};
+  uint64_t shortcut_size = 0;  // What its shortcut shows while it is admitted.
   bool in_start_group = false;
   uint32_t starts = 0;
   uint32_t posts = 0;

@@ -1,4 +1,4 @@
-// A window. Its methods stand in window_*.cpp, by topic; all but the inline ones throw Error on bad input.
+// A window. Its methods stand in window_*.cpp, by topic; they throw Error on bad input.
 #pragma once
 
 #include <atomic>
@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "osc/direct.hpp"
+#include "osc/fast_path.hpp"
 #include "osc/guard.hpp"
 #include "osc/hints.hpp"
 #include "osc/peer.hpp"
@@ -22,6 +23,7 @@ struct WindowRequest {
   uint64_t size;
   int64_t unit;
   bool threaded;
+  void* fast_path;                    // Zeroed memory for it, or null if there was none to be had.
   std::function<Hints()> read_hints;  // May throw.
 };
 
@@ -46,30 +48,6 @@ class Window final : private Inbox {
   void set_hint(std::string_view key, std::string_view value);
   // No rank stands for the first that has memory.
   SharedView shared_query(std::optional<int> rank);
-
-  // The fast path: the peer's shortcut if the bytes are mapped, in bounds and in an open epoch, and else null.
-  const Shortcut* locate(int rank, int64_t displacement, uint64_t bytes, std::byte*& memory) const {
-    const Shortcut* shortcut = shortcut_to(rank);
-    uint64_t offset = 0;
-    if (!shortcut || __builtin_mul_overflow(static_cast<uint64_t>(displacement), shortcut->unit, &offset)) return nullptr;
-    offset -= shortcut->start;
-    if (offset >= shortcut->size || bytes - 1 >= shortcut->size - offset) return nullptr;
-    if (shortcut->detaches && shortcut->detaches->load(std::memory_order_acquire) != shortcut->detaches_seen) {
-      return nullptr;
-    }
-    memory = shortcut->memory + offset;
-    return shortcut;
-  }
-  // Whether a flush has nothing to check and no message to wait for.
-  bool flush_is_trivial() const { return flush_is_trivial_.load(std::memory_order_acquire); }
-  bool flush_is_trivial(int rank) const { return flush_is_trivial() && shortcut_to(rank); }
-  // Calls that a program may poll with count down, and call serve_others() when this says so.
-  bool is_due_to_serve() {
-    const int32_t left = countdown_.load(std::memory_order_relaxed) - 1;
-    countdown_.store(left, std::memory_order_relaxed);  // Threads may lose a count.
-    return left < 0;
-  }
-  void serve_others();
 
   // window_access.cpp. Returns whether the operation's request completes later.
   bool perform(int rank, int64_t displacement, const Operation& operation);
@@ -100,16 +78,12 @@ class Window final : private Inbox {
   enum class Access : uint8_t { none, fence, start, lock, lock_all };
   class PeerMapper;
 
-  const Shortcut* shortcut_to(int rank) const {
-    return static_cast<uint32_t>(rank) < size_ ? shortcuts_[static_cast<uint32_t>(rank)].load(std::memory_order_acquire)
-                                               : nullptr;
-  }
   Guard enter() const { return Guard(fabric_, threaded_ || uses_messages_); }
 
   // window_life.cpp
   AddressRange allocate(uint64_t size);
   std::optional<AddressRange> place_contiguously(const host::Communicator& comm, const WindowRequest& request);
-  Record describe(AddressRange memory, int64_t unit);
+  Record describe(AddressRange memory, const WindowRequest& request);
   void start_listening();
   void leave_fabric();
   void explain();
@@ -134,6 +108,7 @@ class Window final : private Inbox {
   // window_access.cpp
   Peer& open_access(Guard& guard, int rank);
   void admit(Guard& guard, Peer& peer);
+  void await_entry(Guard& guard, Peer& peer);
   Outbox& begin_messages(Guard& guard, Peer& peer);
   bool try_remote_memory(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation);
   bool share_copy(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation);
@@ -148,8 +123,10 @@ class Window final : private Inbox {
   void require_free_to_lock(Access kind) const;
   void confirm_lazy_lock();
   void acquire(Guard& guard, Peer& peer, std::optional<LockMode> mode);
+  void acquire_slowly(Guard& guard, Peer& peer, LockMode mode);
   std::optional<uint32_t> begin_release(Guard& guard, Peer& peer);
-  void end_release(Guard& guard, Peer& peer, std::optional<uint32_t> mark);
+  void await_release(Guard& guard, Peer& peer, std::optional<uint32_t> mark);
+  void end_release(Peer& peer);
   uint32_t begin_flush(Guard& guard, Peer& peer, Completion completion);
   void end_flush(Guard& guard, Peer& peer, uint32_t mark, Completion completion);
 
@@ -162,12 +139,8 @@ class Window final : private Inbox {
   void translate(std::span<const uint64_t> group, std::vector<Peer*>& peers);
   bool exposure_has_ended();
 
-  // The fast path reads these, without the lock. A shortcut is listed while an epoch is open to its peer.
-  std::unique_ptr<std::atomic<const Shortcut*>[]> shortcuts_;
   uint32_t size_;
-  std::atomic<int32_t> countdown_{0};
-  std::atomic<bool> flush_is_trivial_{false};
-
+  FastPath* fast_ = nullptr;
   bool threaded_;
   bool uses_messages_ = false;
   Ref<Team> team_;

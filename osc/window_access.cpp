@@ -37,6 +37,7 @@ bool Window::perform(int rank, int64_t displacement, const Operation& operation)
   const auto* mapped = std::get_if<Mapped>(&target.route.path);
   if (!mapped) return reach_unmapped(guard, target, base, operation, Outbox::Probe::no);
 
+  admit(guard, target);
   const size_t granularity = granularity_;
   guard.release();
   run_mapped(operation, displace(mapped->memory, static_cast<int64_t>(target.route.memory.offset_of(base))),
@@ -61,9 +62,15 @@ Peer& Window::open_access(Guard& guard, int rank) {
   return target;
 }
 
-// Waits until the peer has entered the epoch, as its executor would before running a command.
 void Window::admit(Guard& guard, Peer& peer) {
   if (peer.epoch.admitted) return;
+  if (uses_messages_ || access_ == Access::start) await_entry(guard, peer);
+  peer.epoch.admitted = true;
+  fast_->shortcut(peer.rank).size.store(peer.shortcut_size, std::memory_order_release);
+}
+
+// Waits until the peer has entered the epoch, as its executor would before running a command.
+[[gnu::noinline]] void Window::await_entry(Guard& guard, Peer& peer) {
   if (!peer.state) {
     await_mark(guard, peer, begin_messages(guard, peer).ping());
   } else {
@@ -74,7 +81,6 @@ void Window::admit(Guard& guard, Peer& peer) {
       guard.wait_until([&] { return reached(pairing.posted.load(std::memory_order_acquire), peer.starts); });
     }
   }
-  peer.epoch.admitted = true;
 }
 
 Outbox& Window::begin_messages(Guard& guard, Peer& peer) {

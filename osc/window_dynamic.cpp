@@ -92,10 +92,11 @@ bool Window::perform_dynamic(Guard& guard, Peer& peer, RemoteAddress base, const
     const CachedRegion region = peer.region;
     // Other threads read the shortcut without the lock.
     if (!threaded_) {
-      peer.shortcut.start = region.range.start.value();
-      peer.shortcut.size = region.range.size;
-      peer.shortcut.memory = region.memory;
-      peer.shortcut.detaches_seen = region.detaches;
+      Shortcut& shortcut = fast_->shortcut(peer.rank);
+      shortcut.start = region.range.start.value();
+      shortcut.memory = region.memory;
+      shortcut.detaches_seen = region.detaches;
+      shortcut.size.store(peer.shortcut_size = region.range.size, std::memory_order_relaxed);
       peer.shortcut_segment = region.segment;
     }
     guard.release();

@@ -29,8 +29,8 @@ Window::Window(Ref<Team> team, const host::Communicator& comm, const WindowReque
     std::vector<Record> records = agree(comm, [&] {
       hints_ = request.read_hints();
       granularity_ = granularity_for(hints_);
-      if (!allocates) return describe({RemoteAddress::of(request.base), request.size}, request.unit);
-      return describe(memory ? *memory : allocate(request.size), request.unit);
+      if (!allocates) return describe({RemoteAddress::of(request.base), request.size}, request);
+      return describe(memory ? *memory : allocate(request.size), request);
     });
     if (allocates) team_->check_machines_can_back(records);
 
@@ -83,10 +83,12 @@ std::optional<AddressRange> Window::place_contiguously(const host::Communicator&
 }
 
 // Makes everything that a peer may use as soon as it has the record.
-Record Window::describe(AddressRange memory, int64_t unit) {
+Record Window::describe(AddressRange memory, const WindowRequest& request) {
+  const int64_t unit = request.unit;
   if (!std::in_range<int32_t>(unit) || unit <= 0) fail(Fault::displacement, "the displacement unit is ", unit);
   if (memory.end() < memory.size) fail(Fault::size, "the ", memory.size, " bytes run past the last address");
-  shortcuts_ = std::make_unique<std::atomic<const Shortcut*>[]>(size_);
+  if (!request.fast_path) throw std::bad_alloc();
+  fast_ = new (request.fast_path) FastPath(*this, size_);
   peers_.resize(size_);
   loaded_directly_.assign(1, team_->rank());
   if (common_block_) {

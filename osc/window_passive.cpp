@@ -17,7 +17,7 @@ void Window::require_free_to_lock(Access kind) const {
 
 // A lock by message rides on the first batch. A second lock must wait for it, or programs that lock in a fixed order
 // could deadlock.
-void Window::confirm_lazy_lock() {
+[[gnu::noinline]] void Window::confirm_lazy_lock() {
   Guard guard(fabric_);
   std::vector<LazyLock>& locks = fabric_.lazy_locks;
   const auto own = std::find_if(locks.begin(), locks.end(),
@@ -33,23 +33,26 @@ void Window::confirm_lazy_lock() {
 // Opens the current epoch to the peer.
 void Window::acquire(Guard& guard, Peer& peer, std::optional<LockMode> mode) {
   touched_.add(peer);
-  if (mode && peer.state) {
-    WindowLock& lock = peer.state->lock;
-    if (!lock.try_acquire(*mode)) {
-      WindowLock::Claim claim = lock.enqueue(*mode, Clock::now());
-      guard.wait_until([&] { return lock.advance(claim, Clock::now()); });
-    }
-  } else if (mode) {
-    signal(guard, peer, Action::lock, static_cast<uint32_t>(*mode));
-    note_unflushed(peer);
-  }
+  if (mode && !(peer.state && peer.state->lock.try_acquire(*mode))) acquire_slowly(guard, peer, *mode);
   peer.epoch.lock = mode;
-  if (std::holds_alternative<Mapped>(peer.route.path)) admit(guard, peer);
   peer.epoch.open = true;
-  shortcuts_[static_cast<size_t>(peer.rank)].store(&peer.shortcut, std::memory_order_release);
+  fast_->shortcut(peer.rank).open.store(true, std::memory_order_release);
 }
 
-void Window::lock(int rank, LockMode mode, bool no_check) {
+[[gnu::noinline]] void Window::acquire_slowly(Guard& guard, Peer& peer, LockMode mode) {
+  if (peer.state) {
+    WindowLock::Claim claim = peer.state->lock.enqueue(mode, Clock::now());
+    guard.wait_until([&] { return peer.state->lock.advance(claim, Clock::now()); });
+    return;
+  }
+  signal(guard, peer, Action::lock, static_cast<uint32_t>(mode));
+  note_unflushed(peer);
+  if (access_ != Access::lock) return;
+  fabric_.lazy_locks.push_back({std::this_thread::get_id(), &peer.channel->outbox()});
+  fabric_.has_lazy_locks.store(true, std::memory_order_relaxed);
+}
+
+[[gnu::flatten]] void Window::lock(int rank, LockMode mode, bool no_check) {
   if (fabric_.has_lazy_locks.load(std::memory_order_relaxed)) confirm_lazy_lock();
   Guard guard = enter();
   Peer& target = peer(rank);
@@ -57,10 +60,7 @@ void Window::lock(int rank, LockMode mode, bool no_check) {
   if (touched_.contains(target)) fail(Fault::sync, "target ", rank, " is locked already");
   access_ = Access::lock;
   acquire(guard, target, no_check ? std::nullopt : std::optional(mode));
-  if (!no_check && !target.state) {
-    fabric_.lazy_locks.push_back({std::this_thread::get_id(), &target.channel->outbox()});
-    fabric_.has_lazy_locks.store(true, std::memory_order_relaxed);
-  }
+  if (target.shortcut_size > 0) admit(guard, target);
   update_flush_is_trivial();
 }
 
@@ -78,7 +78,7 @@ void Window::lock_all(bool no_check) {
 }
 
 // Returns the mark to wait for, if the peer still has to confirm something.
-std::optional<uint32_t> Window::begin_release(Guard& guard, Peer& peer) {
+[[gnu::noinline]] std::optional<uint32_t> Window::begin_release(Guard& guard, Peer& peer) {
   const bool by_message = peer.epoch.lock && !peer.state;
   if (!by_message && !unflushed_.contains(peer)) return {};
   Outbox& outbox = outbox_with_room(guard, peer);
@@ -89,24 +89,28 @@ std::optional<uint32_t> Window::begin_release(Guard& guard, Peer& peer) {
   return {};
 }
 
-void Window::end_release(Guard& guard, Peer& peer, std::optional<uint32_t> mark) {
+[[gnu::noinline]] void Window::await_release(Guard& guard, Peer& peer, std::optional<uint32_t> mark) {
   if (mark) await_mark(guard, peer, *mark);
-  if (!peer.epoch.lock) {
-    full_fence();
-  } else if (peer.state) {
+  if (!peer.epoch.lock || peer.state) return;
+  await_sent(guard, peer);
+  std::erase_if(fabric_.lazy_locks, [&](LazyLock lock) { return lock.outbox == &peer.channel->outbox(); });
+}
+
+void Window::end_release(Peer& peer) {
+  if (peer.epoch.lock && peer.state) {
     peer.state->lock.release(*peer.epoch.lock);
   } else {
-    await_sent(guard, peer);
-    std::erase_if(fabric_.lazy_locks, [&](LazyLock lock) { return lock.outbox == &peer.channel->outbox(); });
+    full_fence();
   }
   close_access(peer);
 }
 
-void Window::unlock(int rank) {
+[[gnu::flatten]] void Window::unlock(int rank) {
   Guard guard = enter();
   Peer& target = peer(rank);
   if (access_ != Access::lock || !target.epoch.open) fail(Fault::sync, "target ", rank, " is not locked");
-  end_release(guard, target, begin_release(guard, target));
+  if (target.channel) await_release(guard, target, begin_release(guard, target));
+  end_release(target);
   if (touched_.empty()) access_ = Access::none;
   update_flush_is_trivial();
   report_refusal();
@@ -120,7 +124,10 @@ void Window::unlock_all() {
   for (auto& [peer, mark] : releases) mark = begin_release(guard, *peer);
   // Locks that need no answer go first: a rank that waits for one may stand before us in another's queue.
   std::partition(releases.begin(), releases.end(), [](const auto& release) { return !release.second; });
-  for (const auto& [peer, mark] : releases) end_release(guard, *peer, mark);
+  for (const auto& [peer, mark] : releases) {
+    await_release(guard, *peer, mark);
+    end_release(*peer);
+  }
   full_fence();
   access_ = Access::none;
   update_flush_is_trivial();

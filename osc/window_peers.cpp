@@ -2,10 +2,10 @@
 #include "osc/window.hpp"
 
 namespace farside {
+
 namespace {
 
-// Often enough for a loop that only polls, and rarely enough to vanish in the cost of the calls.
-constexpr int32_t kCallsBetweenServing = 500;
+[[noreturn, gnu::noinline]] void throw_refusal(std::optional<Error>& refusal) { throw *std::exchange(refusal, {}); }
 
 }  // namespace
 
@@ -48,7 +48,7 @@ Peer& Window::peer(int rank) {
   return known ? *known : make_peer(rank);
 }
 
-Peer& Window::make_peer(int rank) {
+[[gnu::noinline]] Peer& Window::make_peer(int rank) {
   std::vector<Ref<Segment>> segments;
   const Route route = route_to(rank, segments);
   const auto* mapped = std::get_if<Mapped>(&route.path);
@@ -57,12 +57,13 @@ Peer& Window::make_peer(int rank) {
   if (cross) state = &cross->state;
   std::unique_ptr<Peer> peer(new Peer{.rank = rank, .route = route, .segments = std::move(segments), .state = state});
 
-  if (state) peer->shortcut.accumulate_lock = &state->accumulate_lock;
-  if (state && policy_.flavor == Flavor::dynamic) peer->shortcut.detaches = &state->regions.detaches;
+  Shortcut& shortcut = fast_->shortcut(rank);
+  if (state) shortcut.accumulate_lock = &state->accumulate_lock;
+  if (state && policy_.flavor == Flavor::dynamic) shortcut.detaches = &state->regions.detaches;
+  shortcut.unit = route.unit;
   if (mapped) {
-    peer->shortcut.unit = route.unit;
-    peer->shortcut.size = route.memory.size;
-    peer->shortcut.memory = mapped->memory;
+    shortcut.memory = mapped->memory;
+    peer->shortcut_size = route.memory.size;
   }
   if (!team_->shares_memory_with(rank)) peer->distant_exposure = std::make_unique<Pairing>();
   peer->exposure = peer->distant_exposure ? peer->distant_exposure.get() : &state_->pairing(team_->slot_of(rank));
@@ -88,11 +89,6 @@ void Window::receive(const FrameHeader& header, Frame body) {
   }
 }
 
-void Window::serve_others() {
-  countdown_.store(kCallsBetweenServing, std::memory_order_relaxed);
-  host::progress();
-}
-
 Outbox& Window::outbox_with_room(Guard& guard, Peer& peer) {
   Outbox& outbox = channel(peer).outbox();
   guard.wait_until([&] { return outbox.has_room(); }, &peer.channel->endpoint());
@@ -116,17 +112,18 @@ void Window::await_sent(Guard& guard, Peer& peer) {
 
 void Window::note_unflushed(Peer& peer) {
   unflushed_.add(peer);
-  flush_is_trivial_.store(false, std::memory_order_relaxed);
+  fast_->set_flush_is_trivial(false);
 }
 
 void Window::update_flush_is_trivial() {
   const bool passive = access_ == Access::lock || access_ == Access::lock_all;
-  flush_is_trivial_.store(passive && unflushed_.empty(), std::memory_order_release);
+  fast_->set_flush_is_trivial(passive && unflushed_.empty());
 }
 
 void Window::close_access(Peer& peer) {
-  shortcuts_[static_cast<size_t>(peer.rank)].store(nullptr, std::memory_order_relaxed);
-  if (peer.shortcut.detaches) peer.shortcut.size = 0;
+  Shortcut& shortcut = fast_->shortcut(peer.rank);
+  shortcut.size.store(0, std::memory_order_relaxed);
+  shortcut.open.store(false, std::memory_order_relaxed);
   peer.epoch = {};
   touched_.remove(peer);
   if (!peer.channel) return;
@@ -134,7 +131,7 @@ void Window::close_access(Peer& peer) {
   collect_refusal(peer);
 }
 
-void Window::collect_refusal(Peer& peer) {
+[[gnu::noinline]] void Window::collect_refusal(Peer& peer) {
   const std::optional<Refusal> refusal = peer.channel->outbox().take_refusal();
   if (!refusal || refusal_) return;
   peer.proven.clear();
@@ -147,9 +144,8 @@ void Window::collect_refusal(Peer& peer) {
 }
 
 void Window::report_refusal() {
-  if (!refusal_) return;
-  const Error error = *std::exchange(refusal_, {});
-  fail(error.fault(), error.what());
+  if (refusal_) [[unlikely]]
+    throw_refusal(refusal_);
 }
 
 }  // namespace farside

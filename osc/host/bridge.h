@@ -25,7 +25,7 @@ struct farside_parameters {
 extern struct farside_parameters farside_parameters;
 
 /* module.c */
-void* farside_window_of(MPI_Win win);
+void* farside_fast_path_of(MPI_Win win);
 const char* farside_window_name(MPI_Win win);
 bool farside_errors_are_fatal(MPI_Win win);
 void farside_forbid_locks(MPI_Win win, bool forbidden);
@@ -94,7 +94,8 @@ void farside_complete_request(MPI_Request request, int error);
 void farside_on_init(void);
 void farside_on_finalize(void);
 bool farside_can_share_memory(MPI_Comm comm);
-int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm comm, int flavor, void** window);
+size_t farside_fast_path_size(MPI_Comm comm);
+int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm comm, int flavor, void* fast_path);
 void farside_on_created(MPI_Win win);
 int farside_on_free(MPI_Win win);
 /* Whether the value is valid. */

@@ -25,8 +25,9 @@ int report_error(MPI_Win win, const char* call) noexcept {
   return error_class(error.fault());
 }
 
-int serve_others(Window& window) noexcept {
-  window.serve_others();
+int serve_others(FastPath& fast) noexcept {
+  fast.restart_countdown();
+  host::progress();
   return MPI_SUCCESS;
 }
 

@@ -7,7 +7,8 @@
 
 namespace farside {
 
-inline Window& window_of(MPI_Win win) { return *static_cast<Window*>(farside_window_of(win)); }
+inline FastPath& fast_path_of(MPI_Win win) { return *static_cast<FastPath*>(farside_fast_path_of(win)); }
+inline Window& window_of(MPI_Win win) { return fast_path_of(win).window(); }
 
 int error_class(Fault fault);
 
@@ -24,12 +25,12 @@ int guarded(MPI_Win win, const char* call, Body body) noexcept {
   }
 }
 
-[[gnu::noinline]] int serve_others(Window& window) noexcept;
+[[gnu::noinline]] int serve_others(FastPath& fast) noexcept;
 
 // Ends a call that a program may poll with.
-inline int succeed_and_serve(Window& window) noexcept {
-  if (window.is_due_to_serve()) [[unlikely]]
-    return serve_others(window);
+[[gnu::always_inline]] inline int succeed_and_serve(MPI_Win win) noexcept {
+  if (fast_path_of(win).is_due_to_serve()) [[unlikely]]
+    return serve_others(fast_path_of(win));
   return MPI_SUCCESS;
 }
 

@@ -123,7 +123,11 @@ bool farside_can_share_memory(MPI_Comm comm) {
   }
 }
 
-int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm comm, int flavor, void** window) {
+size_t farside_fast_path_size(MPI_Comm comm) {
+  return FastPath::size_for(static_cast<size_t>(host::Communicator(comm).size()));
+}
+
+int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm comm, int flavor, void* fast_path) {
   const host::Communicator communicator(comm);
   try {
     const WindowRequest request{.flavor = flavor_of(flavor),
@@ -131,10 +135,10 @@ int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm 
                                 .size = size,
                                 .unit = unit,
                                 .threaded = farside_is_threaded(),
-                                .read_hints = [&] { return window ? read_hints(win) : throw std::bad_alloc(); }};
-    auto* made = new Window(team_of(comm), communicator, request);
-    if (base) *base = made->base();
-    *window = made;  // NOLINT(clang-analyzer-core.NullDereference): reading the hints has thrown.
+                                .fast_path = fast_path,
+                                .read_hints = [&] { return read_hints(win); }};
+    const auto* window = new Window(team_of(comm), communicator, request);  // The fast path points to it.
+    if (base) *base = window->base();
     return MPI_SUCCESS;
   } catch (...) {
     // The host turns most classes into MPI_ERR_WIN, so the reason is always printed: by each rank that may abort first.

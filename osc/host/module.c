@@ -7,13 +7,13 @@
 
 struct module {
   ompi_osc_base_module_t super;
-  void* window;
   int fortran_handle; /* Kept here after a failed free; see free_window(). */
+  uint64_t fast_path[];
 };
 
 static struct module* module_of(MPI_Win win) { return (struct module*)win->w_osc_module; }
 
-void* farside_window_of(MPI_Win win) { return module_of(win)->window; }
+void* farside_fast_path_of(MPI_Win win) { return module_of(win)->fast_path; }
 
 const char* farside_window_name(MPI_Win win) { return win->w_name; }
 
@@ -92,9 +92,9 @@ static const ompi_osc_base_module_t calls = {
 int farside_select(struct ompi_win_t* win, void** base, size_t size, int unit, struct ompi_communicator_t* comm,
                    struct opal_info_t* info, int flavor, int* model) {
   (void)info; /* The window has a copy. */
-  struct module* module = malloc(sizeof *module);
+  struct module* module = calloc(1, sizeof *module + farside_fast_path_size(comm));
   /* Without a module, this rank still takes part, so that the others fail with it. */
-  const int error = farside_on_create(win, base, size, unit, comm, flavor, module ? &module->window : NULL);
+  const int error = farside_on_create(win, base, size, unit, comm, flavor, module ? module->fast_path : NULL);
   if (error != MPI_SUCCESS || !module) {
     free(module);
     return error;

@@ -9,6 +9,8 @@
 
 namespace farside {
 
+inline std::byte* bytes_at(const void* address) { return static_cast<std::byte*>(const_cast<void*>(address)); }
+
 void load_named_types();
 
 // By farside_type_index(). Opaque for any other type.

@@ -19,33 +19,31 @@ void with_members(MPI_Group group, Call call) {
 }
 
 // Lets no later load pass an earlier store.
-int finish_flush(Window& window, Completion completion) {
+int finish_flush(MPI_Win win, Completion completion) {
   if (completion == Completion::remote) std::atomic_thread_fence(std::memory_order_seq_cst);
-  return succeed_and_serve(window);
+  return succeed_and_serve(win);
 }
 
 [[gnu::noinline]] int flush_in_full(int rank, MPI_Win win, Completion completion) noexcept {
   return guarded(win, "MPI_Win_flush", [&](Window& window) {
     if (rank != MPI_PROC_NULL) window.flush(rank, completion);
-    finish_flush(window, completion);
+    finish_flush(win, completion);
   });
 }
 
 [[gnu::noinline]] int flush_all_in_full(MPI_Win win, Completion completion) noexcept {
   return guarded(win, "MPI_Win_flush_all", [&](Window& window) {
     window.flush_all(completion);
-    finish_flush(window, completion);
+    finish_flush(win, completion);
   });
 }
 
 int flush(int rank, MPI_Win win, Completion completion) {
-  Window& window = window_of(win);
-  return window.flush_is_trivial(rank) ? finish_flush(window, completion) : flush_in_full(rank, win, completion);
+  return fast_path_of(win).flush_is_trivial(rank) ? finish_flush(win, completion) : flush_in_full(rank, win, completion);
 }
 
 int flush_all(MPI_Win win, Completion completion) {
-  Window& window = window_of(win);
-  return window.flush_is_trivial() ? finish_flush(window, completion) : flush_all_in_full(win, completion);
+  return fast_path_of(win).flush_is_trivial() ? finish_flush(win, completion) : flush_all_in_full(win, completion);
 }
 
 }  // namespace
@@ -60,7 +58,7 @@ int farside_flush_local_all(MPI_Win win) { return flush_all(win, Completion::loc
 
 int farside_sync(MPI_Win win) {
   window_of(win).sync();
-  return succeed_and_serve(window_of(win));
+  return succeed_and_serve(win);
 }
 
 int farside_lock(int type, int rank, int assertion, MPI_Win win) {
@@ -73,7 +71,7 @@ int farside_lock(int type, int rank, int assertion, MPI_Win win) {
 int farside_unlock(int rank, MPI_Win win) {
   return guarded(win, "MPI_Win_unlock", [&](Window& window) {
     window.unlock(rank);
-    succeed_and_serve(window);
+    succeed_and_serve(win);
   });
 }
 
@@ -82,9 +80,9 @@ int farside_lock_all(int assertion, MPI_Win win) {
 }
 
 int farside_unlock_all(MPI_Win win) {
-  return guarded(win, "MPI_Win_unlock_all", [](Window& window) {
+  return guarded(win, "MPI_Win_unlock_all", [&](Window& window) {
     window.unlock_all();
-    succeed_and_serve(window);
+    succeed_and_serve(win);
   });
 }
 

@@ -1,0 +1,82 @@
+// What small calls on mapped memory read, without a lock. It lies right behind the host's own module, because each
+// further pointer to follow would cost such a call a tenth of its time.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "common/spin_lock.hpp"
+
+namespace farside {
+
+class Window;
+
+// Starts as zeroes, which send every call the long way.
+struct Shortcut {
+  std::atomic<uint64_t> size;  // Stored last, and only while the memory may be touched.
+  uint64_t unit;
+  uint64_t start;  // In a dynamic window, the address of the region last used.
+  std::byte* memory;
+  SpinLock* accumulate_lock;
+  const std::atomic<uint64_t>* detaches;  // In a dynamic window, the region holds while this stays the same.
+  uint64_t detaches_seen;
+  std::atomic<bool> open;  // An epoch is open to the peer.
+};
+
+// One Shortcut for each rank follows it. Those of ranks that are never used stay untouched pages.
+class FastPath {
+ public:
+  static size_t size_for(size_t ranks) { return sizeof(FastPath) + ranks * sizeof(Shortcut); }
+
+  // On zeroed memory of size_for(ranks).
+  FastPath(Window& window, uint32_t ranks) : window_(&window), ranks_(ranks) {}
+
+  Window& window() const { return *window_; }
+  Shortcut& shortcut(int rank) { return reinterpret_cast<Shortcut*>(this + 1)[static_cast<uint32_t>(rank)]; }
+
+  // Whether the bytes are mapped, in bounds and in an open epoch. If so, sets `memory`.
+  [[gnu::always_inline]] bool locate(int rank, int64_t displacement, uint64_t bytes, std::byte*& memory) {
+    if (static_cast<uint32_t>(rank) >= ranks_) [[unlikely]]
+      return false;
+    const Shortcut& to = shortcut(rank);
+    const uint64_t size = to.size.load(std::memory_order_acquire);
+    int64_t product = 0;
+    if (__builtin_mul_overflow(displacement, static_cast<int64_t>(to.unit), &product)) [[unlikely]]
+      return false;
+    const uint64_t offset = static_cast<uint64_t>(product) - to.start;
+    if (offset >= size || bytes - 1 >= size - offset) [[unlikely]]
+      return false;
+    if (to.detaches && to.detaches->load(std::memory_order_acquire) != to.detaches_seen) [[unlikely]]
+      return false;
+    memory = to.memory + offset;
+    return true;
+  }
+
+  // Whether a flush has nothing to check and no message to wait for.
+  bool flush_is_trivial() const { return flush_is_trivial_.load(std::memory_order_acquire); }
+  bool flush_is_trivial(int rank) {
+    return flush_is_trivial() && static_cast<uint32_t>(rank) < ranks_ &&
+           shortcut(rank).open.load(std::memory_order_acquire);
+  }
+  void set_flush_is_trivial(bool trivial) { flush_is_trivial_.store(trivial, std::memory_order_release); }
+
+  // Calls that a program may poll with count down, and now and then let the host serve others.
+  bool is_due_to_serve() {
+    const int32_t left = countdown_.load(std::memory_order_relaxed) - 1;
+    countdown_.store(left, std::memory_order_relaxed);  // Threads may lose a count.
+    return left < 0;
+  }
+  void restart_countdown() { countdown_.store(kCallsBetweenServing, std::memory_order_relaxed); }
+
+ private:
+  // Often enough for a loop that only polls, and rarely enough to vanish in the cost of the calls.
+  static constexpr int32_t kCallsBetweenServing = 500;
+
+  Window* window_;
+  uint32_t ranks_;
+  std::atomic<int32_t> countdown_{kCallsBetweenServing};
+  std::atomic<bool> flush_is_trivial_{false};
+};
+
+}  // namespace farside
