@@ -10,6 +10,10 @@ function(farside_product target)
   target_compile_definitions(${target} PRIVATE OMPI_SKIP_MPICXX FARSIDE_MAJOR=${PROJECT_VERSION_MAJOR}
                              FARSIDE_MINOR=${PROJECT_VERSION_MINOR} FARSIDE_PATCH=${PROJECT_VERSION_PATCH})
   target_compile_options(${target} PRIVATE -fno-plt)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    # GCC clears and copies small objects with `rep` instructions, whose start-up costs as much as a small put.
+    target_compile_options(${target} PRIVATE -mstringop-strategy=libcall)
+  endif()
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden
                         CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
@@ -36,10 +40,12 @@ add_library(farside_core OBJECT
   osc/settings.cpp)
 farside_product(farside_core)
 
-# Called through pointers, so link-time optimisation would only slow the build.
+# Called through pointers, so link-time optimisation would only slow the build. Their vector loops are written out, and
+# the compiler must not rewrite them.
 add_library(farside_kernels OBJECT common/copy.cpp common/reduce.cpp)
 farside_product(farside_kernels)
-target_compile_options(farside_kernels PRIVATE -falign-loops=32)
+target_compile_options(farside_kernels PRIVATE -fno-tree-vectorize -falign-loops=32
+                       $<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
 
 farside_component(osc
   osc/fabric.cpp osc/guard.cpp osc/progress_thread.cpp osc/team.cpp

@@ -8,33 +8,34 @@
 
 namespace farside {
 
+// T is an element, or a vector of elements.
 template <Op Kind, class T>
-T combine(T a, T b) {
+void combine(T& a, const T& b) {
   if constexpr (Kind == Op::max) {
-    return b > a ? b : a;
+    a = b > a ? b : a;
   } else if constexpr (Kind == Op::min) {
-    return b < a ? b : a;
+    a = b < a ? b : a;
   } else if constexpr (Kind == Op::sum) {
-    return static_cast<T>(a + b);
+    a = static_cast<T>(a + b);
   } else if constexpr (Kind == Op::prod && std::is_integral_v<T>) {
-    return static_cast<T>(1U * a * b);  // Promotion to int could overflow.
+    a = static_cast<T>(1U * a * b);  // Promotion to int could overflow.
   } else if constexpr (Kind == Op::prod) {
-    return a * b;
+    a = a * b;
   } else if constexpr (Kind == Op::land) {
-    return (a != 0) & (b != 0);
+    a = (T)((a != 0) & (b != 0)) & 1;  // A vector's comparison gives all ones.
   } else if constexpr (Kind == Op::lor) {
-    return (a | b) != 0;
+    a = (T)((a | b) != 0) & 1;
   } else if constexpr (Kind == Op::lxor) {
-    return (a != 0) != (b != 0);
+    a = (T)((a != 0) ^ (b != 0)) & 1;
   } else if constexpr (Kind == Op::band) {
-    return a & b;
+    a &= b;
   } else if constexpr (Kind == Op::bor) {
-    return a | b;
+    a |= b;
   } else if constexpr (Kind == Op::bxor) {
-    return a ^ b;
+    a ^= b;
   } else {
     const bool better = Kind == Op::maxloc ? b.value > a.value : b.value < a.value;
-    return better || (b.value == a.value && b.index < a.index) ? b : a;
+    if (better || (b.value == a.value && b.index < a.index)) a = b;
   }
 }
 
@@ -44,7 +45,7 @@ void reduce_one(std::byte* target, const std::byte* operand) {
   T b;
   std::memcpy(&a, target, sizeof a);
   std::memcpy(&b, operand, sizeof b);
-  a = combine<Kind>(a, b);
+  combine<Kind>(a, b);
   std::memcpy(target, &a, sizeof a);
 }
 

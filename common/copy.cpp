@@ -1,5 +1,9 @@
 #include "common/copy.hpp"
 
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+
 #include "common/address.hpp"
 #include "common/dispatch.hpp"
 
@@ -8,8 +12,47 @@ namespace {
 
 using Vector32 = uint8_t __attribute__((vector_size(32)));
 
-// Up to here, an inline loop beats a call into the C library.
 constexpr size_t kInlineBlock = 1024;
+constexpr size_t kStep = 2 * kCacheLine;
+constexpr size_t kPrefetchFrom = 128 * kKiB;
+constexpr size_t kPrefetchDistance = 2 * kKiB;
+// A copy that cannot stay in the last cache goes past it, and so need not read the lines that it overwrites.
+constexpr size_t kStreamFrom = 16 * kMiB;
+
+void prefetch_step(const std::byte* at) {
+  __builtin_prefetch(displace(at, kPrefetchDistance));
+  __builtin_prefetch(displace(at, kPrefetchDistance + kCacheLine));
+}
+
+void copy_step(std::byte* to, const std::byte* from) {
+  copy_ends<Vector32>(to, from, kCacheLine);
+  copy_ends<Vector32>(to + kCacheLine, from + kCacheLine, kCacheLine);
+}
+
+// For more than kStep bytes. The loops store whole cache lines.
+void copy_lines(std::byte* to, const std::byte* from, size_t bytes) {
+  const size_t last = bytes - kStep;
+  size_t at = -reinterpret_cast<uintptr_t>(to) % kCacheLine;
+  if (at != 0) copy_ends<Vector32>(to, from, kCacheLine);
+#ifdef __x86_64__
+  if (bytes >= kStreamFrom) {
+    for (; at < last; at += kStep) {
+      prefetch_step(from + at);
+      for (size_t i = at; i < at + kStep; i += sizeof(__m128i)) {
+        _mm_stream_si128(reinterpret_cast<__m128i*>(to + i), _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i)));
+      }
+    }
+    _mm_sfence();
+  }
+#endif
+  for (; at < last && bytes >= kPrefetchFrom; at += kStep) {
+    prefetch_step(from + at);
+    prefetch_step(to + at);
+    copy_step(to + at, from + at);
+  }
+  for (; at < last; at += kStep) copy_step(to + at, from + at);
+  copy_step(to + last, from + last);
+}
 
 inline void copy_block(std::byte* to, const std::byte* from, size_t bytes) {
   if (bytes <= kTinyCopy) return copy_tiny(to, from, bytes);
@@ -20,7 +63,7 @@ inline void copy_block(std::byte* to, const std::byte* from, size_t bytes) {
 // Length is that of every block, or zero if it is not a constant.
 template <bool Gather, size_t Length>
 void move_blocks(std::byte* packed, std::byte* base, const Shape& shape) {
-  for_each_block(shape, [&](int64_t offset, uint64_t length) {
+  for_each_block<Length == 0 ? Unroll::no : Unroll::yes>(shape, [&](int64_t offset, uint64_t length) {
     std::byte* to = Gather ? packed : displace(base, offset);
     const std::byte* from = Gather ? displace(base, offset) : packed;
     if constexpr (Length == 0) {
@@ -51,13 +94,14 @@ void move_shape(std::byte* packed, std::byte* base, const Shape& shape) {
   }
 }
 
+const auto long_kernel = best_version<copy_lines>();
 const auto gather_kernel = best_version<move_shape<true>>();
 const auto scatter_kernel = best_version<move_shape<false>>();
 
 }  // namespace
 
 void copy_long(std::byte* to, const std::byte* from, size_t bytes) {
-  if (bytes > 0) std::memmove(to, from, bytes);
+  if (bytes > 0) long_kernel(to, from, bytes);
 }
 
 void gather(std::byte* packed, const std::byte* base, const Shape& shape) {

@@ -52,11 +52,13 @@ template <class Vector>
   copy_ends<Vector>(to + bytes - kStep, from + bytes - kStep, kStep);
 }
 
+constexpr size_t kShortCopy = 256;
+
+// For no bytes, or more than kShortCopy.
 void copy_long(std::byte* to, const std::byte* from, size_t bytes);
 
 // The buffers must not overlap.
 inline void copy_bytes(std::byte* to, const std::byte* from, size_t bytes) {
-  constexpr size_t kShortCopy = 256;  // Up to here, an inline loop beats a call into the C library.
   if (bytes - 1 < kTinyCopy) return copy_tiny(to, from, bytes);
   if (bytes - 1 < kShortCopy) return copy_vectors<Vector16>(to, from, bytes);
   copy_long(to, from, bytes);

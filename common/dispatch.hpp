@@ -15,18 +15,19 @@ template <auto Kernel, class... Arguments>
 }
 #endif
 
-template <auto Kernel, class... Arguments>
+template <auto Kernel, auto WideKernel, class... Arguments>
 auto best_version_of(void (*)(Arguments...)) {
 #ifdef __x86_64__
   __builtin_cpu_init();
-  if (__builtin_cpu_supports("avx2")) return &run_avx2<Kernel, Arguments...>;
+  if (__builtin_cpu_supports("avx2")) return &run_avx2<WideKernel, Arguments...>;
 #endif
   return &run_baseline<Kernel, Arguments...>;
 }
 
-template <auto Kernel>
+// WideKernel may use vectors of 32 bytes.
+template <auto Kernel, auto WideKernel = Kernel>
 auto best_version() {
-  return best_version_of<Kernel>(Kernel);
+  return best_version_of<Kernel, WideKernel>(Kernel);
 }
 
 }  // namespace farside

@@ -31,7 +31,9 @@ class Layout {
 
   uint64_t bytes() const { return bytes_; }
   Bounds bounds() const { return bounds_; }
-  bool is_run() const { return repeats_ == 1 && !map_ && only_.is_run(); }
+  bool is_run() const { return as_shape() && only_.is_run(); }
+  // Null if it takes more than one.
+  const Shape* as_shape() const { return repeats_ == 1 && !map_ ? &only_ : nullptr; }
   uint64_t total_blocks() const;
   // Whoever keeps the layout past the call must hold a reference to this, if there is one.
   const TypeMap* borrowed() const { return owner_; }

@@ -33,42 +33,40 @@ struct [[gnu::packed]] Pair {
   Index index;
 };
 
-template <Op Kind, class T>
-void reduce_dense(std::byte* __restrict target, const std::byte* __restrict operands, size_t bytes) {
-  if (bytes == sizeof(T)) return reduce_one<Kind, T>(target, operands);
-  // The compiler vectorises and unrolls a loop of constant length completely.
-  constexpr size_t kGroup = std::is_arithmetic_v<T> && sizeof(T) <= 8 ? 128 : sizeof(T);
-  for (; bytes >= kGroup; bytes -= kGroup, target += kGroup, operands += kGroup) {
-    for (size_t at = 0; at < kGroup; at += sizeof(T)) reduce_one<Kind, T>(target + at, operands + at);
+template <Op Kind, class T, size_t VectorBytes>
+void reduce_dense(std::byte* target, const std::byte* operands, size_t bytes) {
+  size_t at = 0;
+  if constexpr (std::is_arithmetic_v<T> && sizeof(T) <= 8) {
+    using Vector [[gnu::vector_size(VectorBytes)]] = T;
+    repeat<Unroll::yes>(bytes / VectorBytes, [&](uint64_t i) {
+      reduce_one<Kind, Vector>(target + i * VectorBytes, operands + i * VectorBytes);
+    });
+    at = bytes - bytes % VectorBytes;
   }
-  for (size_t i = 0; i < bytes / sizeof(T); ++i) reduce_one<Kind, T>(target + i * sizeof(T), operands + i * sizeof(T));
+  for (; at < bytes; at += sizeof(T)) reduce_one<Kind, T>(target + at, operands + at);
 }
 
 template <Op Kind, class T>
 void reduce_singles(std::byte* base, const Shape& shape, const std::byte* operands) {
-  for_each_block(shape, [&](int64_t offset, uint64_t) {
+  for_each_block<Unroll::yes>(shape, [&](int64_t offset, uint64_t) {
     reduce_one<Kind, T>(displace(base, offset), operands);
     operands += sizeof(T);
   });
 }
 
-template <Op Kind, class T>
+template <Op Kind, class T, size_t VectorBytes>
 void reduce_shaped(std::byte* base, const Shape& shape, const std::byte* operands) {
   if (shape.block_length() == sizeof(T)) return reduce_singles<Kind, T>(base, shape, operands);
-  static const auto dense = best_version<reduce_dense<Kind, T>>();
   for_each_block(shape, [&](int64_t offset, uint64_t length) {
-    if (length == sizeof(T)) {
-      reduce_one<Kind, T>(displace(base, offset), operands);
-    } else {
-      dense(displace(base, offset), operands, length);
-    }
+    reduce_dense<Kind, T, VectorBytes>(displace(base, offset), operands, length);
     operands += length;
   });
 }
 
 template <class T, Op... Kinds>
 void define(ElementTraits& traits) {
-  ((traits.reducers[static_cast<size_t>(Kinds)] = {best_version<reduce_dense<Kinds, T>>(), reduce_shaped<Kinds, T>}),
+  ((traits.reducers[static_cast<size_t>(Kinds)] = {best_version<reduce_dense<Kinds, T, 16>, reduce_dense<Kinds, T, 32>>(),
+                                                   best_version<reduce_shaped<Kinds, T, 16>, reduce_shaped<Kinds, T, 32>>()}),
    ...);
 }
 

@@ -49,19 +49,30 @@ std::optional<Bounds> bounds_of(const Shape& shape);
 // Sets the pattern, and the lengths that follow from it.
 void set_pattern(Shape& shape, std::span<const Block> pattern);
 
+// Worth it where a block takes only a few instructions.
+enum class Unroll : bool { no, yes };
+
+template <Unroll Unrolled, class Step>
+[[gnu::always_inline]] inline void repeat(uint64_t times, Step step) {
+  uint64_t i = 0;
+  if constexpr (Unrolled == Unroll::yes) {
+    for (; i + 4 <= times; i += 4) step(i), step(i + 1), step(i + 2), step(i + 3);
+  }
+  for (; i < times; ++i) step(i);
+}
+
 // Calls visit(offset, length) for each block, in the order of the packed data.
-template <class Visit>
+template <Unroll Unrolled = Unroll::no, class Visit>
 [[gnu::always_inline]] inline void for_each_block(const Shape& original, Visit visit) {
   const Shape shape = original;  // Stores through byte pointers cannot alias a local copy.
-  auto start = static_cast<uint64_t>(shape.offset);
-  const auto stride = static_cast<uint64_t>(shape.stride);
-  if (!shape.blocks) {
-#pragma GCC unroll 4
-    for (uint64_t i = 0; i < shape.count; ++i, start += stride) visit(static_cast<int64_t>(start), shape.length);
-    return;
-  }
-  for (uint64_t i = 0; i < shape.count; ++i, start += stride) {
-    for (const Block block : shape.pattern()) visit(static_cast<int64_t>(start) + block.offset, uint64_t{block.length});
+  const auto start_of = [&](uint64_t repetition) {
+    return static_cast<int64_t>(static_cast<uint64_t>(shape.offset) + repetition * static_cast<uint64_t>(shape.stride));
+  };
+  if (!shape.blocks) return repeat<Unrolled>(shape.count, [&](uint64_t i) { visit(start_of(i), shape.length); });
+  for (uint64_t repetition = 0; repetition < shape.count; ++repetition) {
+    const int64_t start = start_of(repetition);
+    repeat<Unrolled>(shape.block_count,
+                     [&](uint64_t i) { visit(start + shape.blocks[i].offset, uint64_t{shape.blocks[i].length}); });
   }
 }
 

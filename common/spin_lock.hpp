@@ -18,7 +18,7 @@ inline void relax_cpu() {
 class SpinLock {
  public:
   bool try_lock() { return held_.exchange(1, std::memory_order_acquire) == 0; }
-  void lock() {
+  [[gnu::always_inline]] void lock() {
     if (!try_lock()) [[unlikely]]
       wait_and_lock();
   }

@@ -13,8 +13,11 @@
 namespace farside {
 
 struct Buffer {
-  std::byte* base = nullptr;
-  Layout layout{};
+  template <class MakeLayout>
+  Buffer(std::byte* address, MakeLayout make_layout) : base(address), layout(make_layout()) {}
+
+  std::byte* base;
+  Layout layout;
 
   // Where the data starts, if the layout is one run.
   std::byte* start() const { return displace(base, layout.bounds().lower); }

@@ -5,6 +5,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include <array>
 #include <chrono>
 #include <csignal>
 #include <cstdint>
@@ -21,9 +22,11 @@ using Clock = std::chrono::steady_clock;
 constexpr bool reached(uint32_t counter, uint32_t goal) { return static_cast<int32_t>(counter - goal) >= 0; }
 
 inline uint64_t random_word() {
-  uint64_t word = 0;
-  if (getentropy(&word, sizeof word) != 0) fail_call(Fault::other, "get random bytes");
-  return word;
+  thread_local std::array<uint64_t, 32> words;  // One system call serves many windows.
+  thread_local size_t left = 0;
+  if (left == 0 && getentropy(words.data(), sizeof words) != 0) fail_call(Fault::other, "get random bytes");
+  left = (left == 0 ? words.size() : left) - 1;
+  return words[left];
 }
 
 class File {

@@ -21,13 +21,13 @@ void Fabric::shut_down() {
   shm_.reset();
 }
 
-[[gnu::noinline]] void Fabric::lock() {
+void Fabric::lock() {
   if (lock_.try_lock()) return;
   last_poll_.store(Clock::now(), std::memory_order_relaxed);  // Asks the progress thread to step back.
   lock_.lock();
 }
 
-[[gnu::noinline]] void Fabric::unlock() {
+void Fabric::unlock() {
   const bool wakes = thread_ && needs_watching() && note_traffic();
   lock_.unlock();
   if (wakes) shm_->ring_own_doorbell();

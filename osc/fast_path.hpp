@@ -14,13 +14,24 @@ class Window;
 
 // Starts as zeroes, which send every call the long way.
 struct Shortcut {
-  std::atomic<uint64_t> size;  // Stored last, and only while the memory may be touched.
-  uint64_t unit;
-  uint64_t start;  // In a dynamic window, the address of the region last used.
+  static constexpr uint64_t kWord = 8;
+
+  // While the memory may be touched, and after the other fields are set.
+  void show(uint64_t bytes, uint64_t word_places) {
+    size.store(bytes, std::memory_order_release);
+    words.store(word_places, std::memory_order_release);
+  }
+  static uint64_t word_places(uint64_t bytes, uint64_t unit) { return bytes < kWord ? 0 : (bytes - kWord) / unit + 1; }
+  bool is_current() const { return !detaches || detaches->load(std::memory_order_acquire) == detaches_seen; }
+
+  std::atomic<uint64_t> words;  // How many displacements have room for a word.
+  std::atomic<uint64_t> size;
+  uint64_t start;  // In a dynamic window, whose unit is one, the address of the region last used.
   std::byte* memory;
   SpinLock* accumulate_lock;
   const std::atomic<uint64_t>* detaches;  // In a dynamic window, the region holds while this stays the same.
   uint64_t detaches_seen;
+  uint32_t unit;
   std::atomic<bool> open;  // An epoch is open to the peer.
 };
 
@@ -41,15 +52,27 @@ class FastPath {
       return false;
     const Shortcut& to = shortcut(rank);
     const uint64_t size = to.size.load(std::memory_order_acquire);
-    int64_t product = 0;
-    if (__builtin_mul_overflow(displacement, static_cast<int64_t>(to.unit), &product)) [[unlikely]]
+    int64_t offset = 0;
+    if (size == 0 || __builtin_mul_overflow(static_cast<int64_t>(static_cast<uint64_t>(displacement) - to.start),
+                                            int64_t{to.unit}, &offset)) [[unlikely]]
       return false;
-    const uint64_t offset = static_cast<uint64_t>(product) - to.start;
-    if (offset >= size || bytes - 1 >= size - offset) [[unlikely]]
+    const auto first = static_cast<uint64_t>(offset);
+    if (first >= size || bytes - 1 >= size - first || !to.is_current()) [[unlikely]]
       return false;
-    if (to.detaches && to.detaches->load(std::memory_order_acquire) != to.detaches_seen) [[unlikely]]
+    memory = to.memory + first;
+    return true;
+  }
+
+  // The same for up to a word, with one comparison. It may miss the last few bytes.
+  [[gnu::always_inline]] bool locate_word(int rank, int64_t displacement, std::byte*& memory) {
+    if (static_cast<uint32_t>(rank) >= ranks_) [[unlikely]]
       return false;
-    memory = to.memory + offset;
+    const Shortcut& to = shortcut(rank);
+    const uint64_t words = to.words.load(std::memory_order_acquire);
+    const uint64_t place = static_cast<uint64_t>(displacement) - to.start;
+    if (place >= words || !to.is_current()) [[unlikely]]
+      return false;
+    memory = to.memory + place * to.unit;
     return true;
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -19,6 +20,7 @@ class Hints {
   // Throws on a bad value.
   void set(std::string_view key, std::string_view value);
 
+  std::bitset<std::tuple_size_v<decltype(kKeys)>> given;  // When the window was created.
   bool no_locks = false;
   bool noncontiguous = false;
   size_t granularity = 0;

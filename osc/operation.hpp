@@ -13,19 +13,29 @@ namespace farside {
 struct Request;
 
 struct Operation {
+  // Built in place: these are too large to copy or to clear twice on the way of a small operation.
+  template <class MakeTarget, class MakeOrigin, class MakeResult>
+  Operation(Action what, Op how, MakeTarget make_target, MakeOrigin make_origin, MakeResult make_result)
+      : action(what), op(how), target(make_target()), origin(make_origin()), result(make_result()) {}
+
   Action action;
-  Op op = Op::no_op;
+  Op op;
   Element element = Element::opaque;
   Layout target;
-  Buffer origin{};  // Read if has_operands().
-  Buffer result{};  // Written if fetches().
+  Buffer origin;  // Read if has_operands().
+  Buffer result;  // Written if fetches().
   const std::byte* expected = nullptr;
   uint64_t bytes = 0;  // At most what each layout holds.
   Request* request = nullptr;
 
   bool reads_origin() const { return has_operands(action, op); }
   bool writes_result() const { return fetches(action); }
-  bool is_contiguous() const { return target.is_run() && origin.layout.is_run() && result.layout.is_run(); }
+  bool is_packed() const { return origin.layout.is_run() && result.layout.is_run(); }
+  bool is_contiguous() const { return target.is_run() && is_packed(); }
+  // The target, if one kernel call can do it all.
+  const Shape* as_one_shape() const {
+    return bytes == target.bytes() && is_packed() && element != Element::short_int ? target.as_shape() : nullptr;
+  }
 };
 
 }  // namespace farside

@@ -60,6 +60,9 @@ class Window final : private Inbox {
   enum class Completion { local, remote };
   void lock(int rank, LockMode mode, bool no_check);
   void unlock(int rank);
+  // The same for a lone, uncontended lock on mapped memory. They return false, with nothing done, for any other.
+  bool try_lock(int rank, LockMode mode) noexcept;
+  bool try_unlock(int rank) noexcept;
   void lock_all(bool no_check);
   void unlock_all();
   void flush(int rank, Completion completion);
@@ -108,6 +111,7 @@ class Window final : private Inbox {
   // window_access.cpp
   Peer& open_access(Guard& guard, int rank);
   void admit(Guard& guard, Peer& peer);
+  void mark_admitted(Peer& peer);
   void await_entry(Guard& guard, Peer& peer);
   Outbox& begin_messages(Guard& guard, Peer& peer);
   bool try_remote_memory(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation);
@@ -123,6 +127,7 @@ class Window final : private Inbox {
   void require_free_to_lock(Access kind) const;
   void confirm_lazy_lock();
   void acquire(Guard& guard, Peer& peer, std::optional<LockMode> mode);
+  void mark_open(Peer& peer, std::optional<LockMode> mode);
   void acquire_slowly(Guard& guard, Peer& peer, LockMode mode);
   std::optional<uint32_t> begin_release(Guard& guard, Peer& peer);
   void await_release(Guard& guard, Peer& peer, std::optional<uint32_t> mark);

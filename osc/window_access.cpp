@@ -65,8 +65,12 @@ Peer& Window::open_access(Guard& guard, int rank) {
 void Window::admit(Guard& guard, Peer& peer) {
   if (peer.epoch.admitted) return;
   if (uses_messages_ || access_ == Access::start) await_entry(guard, peer);
+  mark_admitted(peer);
+}
+
+void Window::mark_admitted(Peer& peer) {
   peer.epoch.admitted = true;
-  fast_->shortcut(peer.rank).size.store(peer.shortcut_size, std::memory_order_release);
+  fast_->shortcut(peer.rank).show(peer.shortcut_size, peer.shortcut_words);
 }
 
 // Waits until the peer has entered the epoch, as its executor would before running a command.

@@ -96,7 +96,9 @@ bool Window::perform_dynamic(Guard& guard, Peer& peer, RemoteAddress base, const
       shortcut.start = region.range.start.value();
       shortcut.memory = region.memory;
       shortcut.detaches_seen = region.detaches;
-      shortcut.size.store(peer.shortcut_size = region.range.size, std::memory_order_relaxed);
+      peer.shortcut_size = region.range.size;
+      peer.shortcut_words = Shortcut::word_places(region.range.size, 1);
+      shortcut.show(peer.shortcut_size, peer.shortcut_words);
       peer.shortcut_segment = region.segment;
     }
     guard.release();

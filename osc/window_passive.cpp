@@ -17,7 +17,7 @@ void Window::require_free_to_lock(Access kind) const {
 
 // A lock by message rides on the first batch. A second lock must wait for it, or programs that lock in a fixed order
 // could deadlock.
-[[gnu::noinline]] void Window::confirm_lazy_lock() {
+void Window::confirm_lazy_lock() {
   Guard guard(fabric_);
   std::vector<LazyLock>& locks = fabric_.lazy_locks;
   const auto own = std::find_if(locks.begin(), locks.end(),
@@ -34,12 +34,16 @@ void Window::require_free_to_lock(Access kind) const {
 void Window::acquire(Guard& guard, Peer& peer, std::optional<LockMode> mode) {
   touched_.add(peer);
   if (mode && !(peer.state && peer.state->lock.try_acquire(*mode))) acquire_slowly(guard, peer, *mode);
+  mark_open(peer, mode);
+}
+
+void Window::mark_open(Peer& peer, std::optional<LockMode> mode) {
   peer.epoch.lock = mode;
   peer.epoch.open = true;
   fast_->shortcut(peer.rank).open.store(true, std::memory_order_release);
 }
 
-[[gnu::noinline]] void Window::acquire_slowly(Guard& guard, Peer& peer, LockMode mode) {
+void Window::acquire_slowly(Guard& guard, Peer& peer, LockMode mode) {
   if (peer.state) {
     WindowLock::Claim claim = peer.state->lock.enqueue(mode, Clock::now());
     guard.wait_until([&] { return peer.state->lock.advance(claim, Clock::now()); });
@@ -52,7 +56,32 @@ void Window::acquire(Guard& guard, Peer& peer, std::optional<LockMode> mode) {
   fabric_.has_lazy_locks.store(true, std::memory_order_relaxed);
 }
 
-[[gnu::flatten]] void Window::lock(int rank, LockMode mode, bool no_check) {
+[[gnu::flatten]] bool Window::try_lock(int rank, LockMode mode) noexcept {
+  if (threaded_ || uses_messages_ || access_ != Access::none || hints_.no_locks || static_cast<uint32_t>(rank) >= size_ ||
+      fabric_.has_lazy_locks.load(std::memory_order_relaxed)) {
+    return false;
+  }
+  Peer* target = peers_[static_cast<size_t>(rank)].get();
+  if (!target || !target->state->lock.try_acquire(mode)) return false;
+  access_ = Access::lock;
+  touched_.add_first(*target);
+  mark_open(*target, mode);
+  mark_admitted(*target);
+  fast_->set_flush_is_trivial(true);
+  return true;
+}
+
+[[gnu::flatten]] bool Window::try_unlock(int rank) noexcept {
+  if (threaded_ || uses_messages_ || access_ != Access::lock || touched_.all().size() != 1) return false;
+  Peer& target = *touched_.all().front();
+  if (target.rank != rank) return false;
+  end_release(target);
+  access_ = Access::none;
+  fast_->set_flush_is_trivial(false);
+  return true;
+}
+
+void Window::lock(int rank, LockMode mode, bool no_check) {
   if (fabric_.has_lazy_locks.load(std::memory_order_relaxed)) confirm_lazy_lock();
   Guard guard = enter();
   Peer& target = peer(rank);
@@ -78,7 +107,7 @@ void Window::lock_all(bool no_check) {
 }
 
 // Returns the mark to wait for, if the peer still has to confirm something.
-[[gnu::noinline]] std::optional<uint32_t> Window::begin_release(Guard& guard, Peer& peer) {
+std::optional<uint32_t> Window::begin_release(Guard& guard, Peer& peer) {
   const bool by_message = peer.epoch.lock && !peer.state;
   if (!by_message && !unflushed_.contains(peer)) return {};
   Outbox& outbox = outbox_with_room(guard, peer);
@@ -89,7 +118,7 @@ void Window::lock_all(bool no_check) {
   return {};
 }
 
-[[gnu::noinline]] void Window::await_release(Guard& guard, Peer& peer, std::optional<uint32_t> mark) {
+void Window::await_release(Guard& guard, Peer& peer, std::optional<uint32_t> mark) {
   if (mark) await_mark(guard, peer, *mark);
   if (!peer.epoch.lock || peer.state) return;
   await_sent(guard, peer);
@@ -105,7 +134,7 @@ void Window::end_release(Peer& peer) {
   close_access(peer);
 }
 
-[[gnu::flatten]] void Window::unlock(int rank) {
+void Window::unlock(int rank) {
   Guard guard = enter();
   Peer& target = peer(rank);
   if (access_ != Access::lock || !target.epoch.open) fail(Fault::sync, "target ", rank, " is not locked");

@@ -62,6 +62,7 @@ Peer& Window::peer(int rank) {
   if (state && policy_.flavor == Flavor::dynamic) shortcut.detaches = &state->regions.detaches;
   shortcut.unit = route.unit;
   if (mapped) {
+    peer->shortcut_words = Shortcut::word_places(route.memory.size, route.unit);
     shortcut.memory = mapped->memory;
     peer->shortcut_size = route.memory.size;
   }
@@ -122,7 +123,7 @@ void Window::update_flush_is_trivial() {
 
 void Window::close_access(Peer& peer) {
   Shortcut& shortcut = fast_->shortcut(peer.rank);
-  shortcut.size.store(0, std::memory_order_relaxed);
+  shortcut.show(0, 0);
   shortcut.open.store(false, std::memory_order_relaxed);
   peer.epoch = {};
   touched_.remove(peer);

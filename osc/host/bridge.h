@@ -29,7 +29,9 @@ void* farside_fast_path_of(MPI_Win win);
 const char* farside_window_name(MPI_Win win);
 bool farside_errors_are_fatal(MPI_Win win);
 void farside_forbid_locks(MPI_Win win, bool forbidden);
-/* Has the host report the key, and tell farside_on_info() of changes. */
+/* Once for each key, before any window. */
+void farside_declare_info(const char* key, const char* initial);
+/* Has the host report the key, and tell farside_on_info() of changes. `initial` is null if the user gave a value. */
 void farside_subscribe(MPI_Win win, const char* key, const char* initial);
 /* The value that the window was created with. */
 bool farside_read_info(MPI_Win win, const char* key, char* value, int capacity);
@@ -43,6 +45,7 @@ struct farside_blocks {
 };
 /* Its size if it is predefined and has no padding, and else zero. */
 size_t farside_dense_size(MPI_Datatype type);
+size_t farside_type_size(MPI_Datatype type);
 bool farside_is_predefined(MPI_Datatype type);
 bool farside_is_usable(MPI_Datatype type);
 ptrdiff_t farside_extent(MPI_Datatype type);

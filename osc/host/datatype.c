@@ -12,6 +12,8 @@ size_t farside_dense_size(MPI_Datatype type) {
   return (type->super.flags & dense) == dense ? type->super.size : 0;
 }
 
+size_t farside_type_size(MPI_Datatype type) { return type->super.size; }
+
 bool farside_is_predefined(MPI_Datatype type) { return ompi_datatype_is_predefined(type); }
 
 bool farside_is_usable(MPI_Datatype type) {

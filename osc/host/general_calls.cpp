@@ -11,8 +11,11 @@ struct Items {
   int count;
   MPI_Datatype type;
 
-  Buffer buffer() const { return {bytes_at(address), layout_of(type, count)}; }
+  Buffer buffer() const {
+    return {bytes_at(address), [this] { return layout_of(type, count); }};
+  }
 };
+constexpr Items kNone{nullptr, 0, nullptr};
 
 struct Target {
   int rank;
@@ -20,6 +23,11 @@ struct Target {
   int count;
   MPI_Datatype type;
 };
+
+[[gnu::always_inline]] inline Operation describe(Action action, Op op, Target target, Items origin, Items result) {
+  return {action, op, [&] { return layout_of(target.type, target.count); }, [&] { return origin.buffer(); },
+          [&] { return result.buffer(); }};
+}
 
 void require_fit(const char* from, uint64_t bytes, const char* into, uint64_t room) {
   if (bytes > room) fail(Fault::truncate, "the ", bytes, " bytes of the ", from, " do not fit the ", room, " of the ", into);
@@ -55,14 +63,14 @@ void perform(MPI_Win win, Target target, Operation& operation, MPI_Request* requ
 }
 
 void put(MPI_Win win, Items origin, Target target, MPI_Request* request) {
-  Operation operation{.action = Action::put, .target = layout_of(target.type, target.count), .origin = origin.buffer()};
+  Operation operation = describe(Action::put, Op::no_op, target, origin, kNone);
   operation.bytes = operation.origin.layout.bytes();
   require_fit("origin", operation.bytes, "target", operation.target.bytes());
   perform(win, target, operation, request);
 }
 
 void get(MPI_Win win, Items origin, Target target, MPI_Request* request) {
-  Operation operation{.action = Action::get, .target = layout_of(target.type, target.count), .result = origin.buffer()};
+  Operation operation = describe(Action::get, Op::no_op, target, kNone, origin);
   operation.bytes = operation.target.bytes();
   require_fit("target", operation.bytes, "origin", operation.result.layout.bytes());
   perform(win, target, operation, request);
@@ -72,20 +80,19 @@ void get(MPI_Win win, Items origin, Target target, MPI_Request* request) {
 void accumulate(MPI_Win win, Items origin, const Items* result, Target target, MPI_Op op, MPI_Request* request) {
   const unsigned index = farside_op_index(op);
   if (index >= kOps) fail(Fault::op, "one-sided operations take only the predefined ops");
-  Operation operation{.action = result ? Action::fetch_accumulate : Action::accumulate,
-                      .op = static_cast<Op>(index),
-                      .target = layout_of(target.type, target.count)};
+  if (static_cast<Op>(index) == Op::no_op) origin = kNone;
+  Operation operation = describe(result ? Action::fetch_accumulate : Action::accumulate, static_cast<Op>(index), target,
+                                 origin, result ? *result : kNone);
   const uint64_t target_bytes = operation.target.bytes();
-  if (target_bytes > 0) operation.element = element_of(target.type);
-  const auto take = [&](Items items) {
-    Buffer buffer = items.buffer();
-    if (target_bytes > 0 && buffer.layout.bytes() > 0 && items.type != target.type) {
-      operation.element = common_element(operation.element, element_of(items.type), operation.op);
-    }
-    return buffer;
-  };
-  if (operation.op != Op::no_op) operation.origin = take(origin);
-  if (result) operation.result = take(*result);
+  if (target_bytes > 0) {
+    operation.element = element_of(target.type);
+    const auto match = [&](const Buffer& buffer, MPI_Datatype type) {
+      if (buffer.layout.bytes() == 0 || type == target.type) return;
+      operation.element = common_element(operation.element, element_of(type), operation.op);
+    };
+    match(operation.origin, origin.type);
+    if (result) match(operation.result, result->type);
+  }
   operation.bytes = operation.op == Op::no_op && result ? target_bytes : operation.origin.layout.bytes();
   require_fit("origin", operation.bytes, "target", target_bytes);
   if (result) require_fit("target", target_bytes, "result", operation.result.layout.bytes());
@@ -168,10 +175,12 @@ void accumulate(MPI_Win win, Items origin, const Items* result, Target target, M
   return guarded(win, "MPI_Compare_and_swap", [&](Window& window) {
     const Element element = farside_is_predefined(type) ? element_of(type) : Element::opaque;
     if (!can_compare_and_swap(element)) fail(Fault::type, "the datatype must be a predefined integer, logical or byte");
-    const Layout one(size_of(element));
-    window.perform(rank, displacement,
-                   {Action::compare_swap, Op::replace, element, one, {bytes_at(origin), one}, {bytes_at(result), one},
-                    bytes_at(expected), one.bytes()});
+    Operation operation =
+        describe(Action::compare_swap, Op::replace, {rank, displacement, 1, type}, {origin, 1, type}, {result, 1, type});
+    operation.element = element;
+    operation.expected = bytes_at(expected);
+    operation.bytes = size_of(element);
+    window.perform(rank, displacement, operation);
     succeed_and_serve(win);
   });
 }

@@ -38,6 +38,7 @@ Ref<Fabric> open_fabric() {
   const std::lock_guard guard(process->mutex);
   if (!process->fabric) {
     process->fabric = make_ref<Fabric>(read_settings());
+    for (const Hints::Key key : Hints::kKeys) farside_declare_info(key.name, key.initial);
     polled_fabric = process->fabric.get();
     farside_start_polling();
   }
@@ -84,8 +85,9 @@ Flavor flavor_of(int flavor) {
 Hints read_hints(MPI_Win win) {
   Hints hints;
   std::array<char, MPI_MAX_INFO_VAL + 1> value;
-  for (const Hints::Key key : Hints::kKeys) {
-    if (farside_read_info(win, key.name, value.data(), value.size())) hints.set(key.name, value.data());
+  for (size_t i = 0; i < Hints::kKeys.size(); ++i) {
+    hints.given[i] = farside_read_info(win, Hints::kKeys[i].name, value.data(), value.size());
+    if (hints.given[i]) hints.set(Hints::kKeys[i].name, value.data());
   }
   return hints;
 }
@@ -149,7 +151,11 @@ int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm 
 }
 
 void farside_on_created(MPI_Win win) {
-  for (const Hints::Key key : Hints::kKeys) farside_subscribe(win, key.name, key.initial);
+  const Hints& hints = window_of(win).hints();
+  for (size_t i = 0; i < Hints::kKeys.size(); ++i) {
+    farside_subscribe(win, Hints::kKeys[i].name, hints.given[i] ? nullptr : Hints::kKeys[i].initial);
+  }
+  farside_forbid_locks(win, hints.no_locks);
 }
 
 bool farside_on_info(MPI_Win win, const char* key, const char* value) {

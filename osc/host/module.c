@@ -23,22 +23,38 @@ void farside_forbid_locks(MPI_Win win, bool forbidden) {
   win->w_flags = forbidden ? win->w_flags | OMPI_WIN_NO_LOCKS : win->w_flags & ~OMPI_WIN_NO_LOCKS;
 }
 
+/* The host's own call costs more than all the rest of making a window. So it runs once for each key, on a stand-in,
+ * and the windows share the resulting lists. */
+static opal_infosubscriber_t* stand_in;
+
 static char* on_info(opal_infosubscriber_t* win, char* key, char* value) {
-  return farside_on_info((MPI_Win)win, key, value) ? value : NULL;
+  return win == stand_in || farside_on_info((MPI_Win)win, key, value) ? value : NULL;
+}
+
+void farside_declare_info(const char* key, const char* initial) {
+  if (!stand_in) {
+    stand_in = OBJ_NEW(opal_infosubscriber_t);
+    stand_in->s_info = NULL;
+  }
+  /* The host cannot subscribe to a longer key, but still reports it. */
+  if (strlen(OPAL_INFO_SAVE_PREFIX) + strlen(key) < OPAL_MAX_INFO_KEY) {
+    opal_infosubscribe_subscribe(stand_in, (char*)key, (char*)initial, on_info);
+  }
 }
 
 void farside_subscribe(MPI_Win win, const char* key, const char* initial) {
-  char given[2];
-  if (strlen(OPAL_INFO_SAVE_PREFIX) + strlen(key) < OPAL_MAX_INFO_KEY) {
-    opal_infosubscribe_subscribe(&win->super, (char*)key, (char*)initial, on_info);
-  } else if (!farside_read_info(win, key, given, sizeof given)) {
-    opal_info_set(win->super.s_info, key, initial); /* Too long to subscribe to, but the host still reports it. */
+  opal_list_t* callbacks = NULL;
+  opal_hash_table_get_value_ptr(&stand_in->s_subscriber_table, key, strlen(key), (void**)&callbacks);
+  if (callbacks) {
+    OBJ_RETAIN(callbacks);
+    opal_hash_table_set_value_ptr(&win->super.s_subscriber_table, key, strlen(key), callbacks);
   }
+  if (initial) opal_info_set(win->super.s_info, key, initial);
 }
 
 bool farside_read_info(MPI_Win win, const char* key, char* value, int capacity) {
   int found = 0;
-  if (win->super.s_info) opal_info_get(win->super.s_info, key, capacity - 1, value, &found);
+  if (!opal_list_is_empty(&win->super.s_info->super)) opal_info_get(win->super.s_info, key, capacity - 1, value, &found);
   return found;
 }
 

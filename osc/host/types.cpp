@@ -114,7 +114,7 @@ void load_named_types() {
   }
 }
 
-Element element_of(MPI_Datatype type) {
+Element element_of_unnamed(MPI_Datatype type) {
   MPI_Datatype base = farside_base_type(type);
   if (!base) return Element::opaque;
   if (const Element element = named_element(base); element != Element::opaque) return element;
@@ -124,12 +124,10 @@ Element element_of(MPI_Datatype type) {
   return Element::opaque;
 }
 
-Layout layout_of(MPI_Datatype type, int count) {
+Layout layout_of_derived(MPI_Datatype type, int count) {
   if (count < 0) fail(Fault::count, "a count is ", count);
-  if (count == 0) return Layout();
   if (!farside_is_usable(type)) fail(Fault::type, "a datatype is null or not committed");
   const auto items = static_cast<uint64_t>(count);
-  if (const size_t size = farside_dense_size(type)) return Layout(size * items);
   farside_blocks blocks{};
   if (!farside_as_blocks(type, &blocks)) return Layout(type_map_of(type), items, farside_extent(type));
   return Layout({.offset = blocks.offset, .length = blocks.length, .count = blocks.count, .stride = blocks.stride}, items,

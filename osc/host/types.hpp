@@ -21,10 +21,19 @@ inline Element named_element(MPI_Datatype type) {
   return index < named_elements.size() ? named_elements[index] : Element::opaque;
 }
 
+Element element_of_unnamed(MPI_Datatype type);
+Layout layout_of_derived(MPI_Datatype type, int count);
+
 // What a type is made of. Opaque if that is a mixture.
-Element element_of(MPI_Datatype type);
+inline Element element_of(MPI_Datatype type) {
+  const Element element = named_element(type);
+  return element != Element::opaque ? element : element_of_unnamed(type);
+}
 
 // Valid while the type is.
-Layout layout_of(MPI_Datatype type, int count);
+[[gnu::always_inline]] inline Layout layout_of(MPI_Datatype type, int count) {
+  const size_t size = count > 0 && type ? farside_dense_size(type) : 0;
+  return size > 0 || count == 0 ? Layout(size * static_cast<uint64_t>(count)) : layout_of_derived(type, count);
+}
 
 }  // namespace farside

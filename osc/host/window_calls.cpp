@@ -38,6 +38,20 @@ int finish_flush(MPI_Win win, Completion completion) {
   });
 }
 
+LockMode mode_of(int type) { return type == MPI_LOCK_EXCLUSIVE ? LockMode::exclusive : LockMode::shared; }
+
+[[gnu::noinline]] int lock_in_full(int type, int rank, int assertion, MPI_Win win) noexcept {
+  return guarded(win, "MPI_Win_lock",
+                 [&](Window& window) { window.lock(rank, mode_of(type), (assertion & MPI_MODE_NOCHECK) != 0); });
+}
+
+[[gnu::noinline]] int unlock_in_full(int rank, MPI_Win win) noexcept {
+  return guarded(win, "MPI_Win_unlock", [&](Window& window) {
+    window.unlock(rank);
+    succeed_and_serve(win);
+  });
+}
+
 int flush(int rank, MPI_Win win, Completion completion) {
   return fast_path_of(win).flush_is_trivial(rank) ? finish_flush(win, completion) : flush_in_full(rank, win, completion);
 }
@@ -61,18 +75,13 @@ int farside_sync(MPI_Win win) {
   return succeed_and_serve(win);
 }
 
-int farside_lock(int type, int rank, int assertion, MPI_Win win) {
-  return guarded(win, "MPI_Win_lock", [&](Window& window) {
-    window.lock(rank, type == MPI_LOCK_EXCLUSIVE ? LockMode::exclusive : LockMode::shared,
-                (assertion & MPI_MODE_NOCHECK) != 0);
-  });
+[[gnu::flatten]] int farside_lock(int type, int rank, int assertion, MPI_Win win) {
+  if (assertion == 0 && window_of(win).try_lock(rank, mode_of(type))) return MPI_SUCCESS;
+  return lock_in_full(type, rank, assertion, win);
 }
 
-int farside_unlock(int rank, MPI_Win win) {
-  return guarded(win, "MPI_Win_unlock", [&](Window& window) {
-    window.unlock(rank);
-    succeed_and_serve(win);
-  });
+[[gnu::flatten]] int farside_unlock(int rank, MPI_Win win) {
+  return window_of(win).try_unlock(rank) ? succeed_and_serve(win) : unlock_in_full(rank, win);
 }
 
 int farside_lock_all(int assertion, MPI_Win win) {
