@@ -85,7 +85,9 @@ class Btl {
   virtual ~Btl() = default;
 
   // Delivers what has arrived and pushes out what is queued. Returns the number of events.
-  virtual int poll(Clock::time_point now) = 0;
+  virtual int poll() = 0;
+  // Called along with some of the polls, since reading the clock costs as much as a poll.
+  virtual void keep_time(Clock::time_point /*now*/) {}
   // Makes new work wake a thread that sleeps on wake_descriptor().
   virtual Rest prepare_to_sleep() { return Rest::until_woken; }
   virtual int wake_descriptor() const { return -1; }

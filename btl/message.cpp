@@ -14,7 +14,7 @@ constexpr size_t kSmallestStorage = 256;
 
 }  // namespace
 
-void Message::grow(size_t needed) {
+[[gnu::noinline]] void Message::grow(size_t needed) {
   const size_t capacity = std::bit_ceil(std::max(needed, kSmallestStorage));
   auto larger = std::make_unique_for_overwrite<std::byte[]>(capacity);
   std::copy_n(storage_.get(), size_, larger.get());

@@ -12,7 +12,7 @@ function(farside_product target)
   target_compile_options(${target} PRIVATE -fno-plt)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     # GCC clears and copies small objects with `rep` instructions, whose start-up costs as much as a small put.
-    target_compile_options(${target} PRIVATE -mstringop-strategy=libcall)
+    target_compile_options(${target} PRIVATE -mstringop-strategy=libcall --param=max-inline-insns-auto=120 --param=inline-unit-growth=100)
   endif()
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden
                         CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)

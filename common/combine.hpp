@@ -50,8 +50,8 @@ void reduce_one(std::byte* target, const std::byte* operand) {
 }
 
 // Stores `desired` if the target equals `expected`, and returns what was there.
-[[gnu::always_inline]] inline void compare_and_swap(std::byte* target, const std::byte* desired, const std::byte* expected, std::byte* before,
-                      size_t bytes) {
+[[gnu::always_inline]] inline void compare_and_swap(std::byte* target, const std::byte* desired,
+                                                    const std::byte* expected, std::byte* before, size_t bytes) {
   const auto swap = [&]<class Word>(Word) {
     Word found;
     Word wanted;

@@ -4,6 +4,8 @@
 #include <emmintrin.h>
 #endif
 
+#include <algorithm>
+
 #include "common/address.hpp"
 #include "common/dispatch.hpp"
 
@@ -34,17 +36,6 @@ void copy_lines(std::byte* to, const std::byte* from, size_t bytes) {
   const size_t last = bytes - kStep;
   size_t at = -reinterpret_cast<uintptr_t>(to) % kCacheLine;
   if (at != 0) copy_ends<Vector32>(to, from, kCacheLine);
-#ifdef __x86_64__
-  if (bytes >= kStreamFrom) {
-    for (; at < last; at += kStep) {
-      prefetch_step(from + at);
-      for (size_t i = at; i < at + kStep; i += sizeof(__m128i)) {
-        _mm_stream_si128(reinterpret_cast<__m128i*>(to + i), _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i)));
-      }
-    }
-    _mm_sfence();
-  }
-#endif
   for (; at < last && bytes >= kPrefetchFrom; at += kStep) {
     prefetch_step(from + at);
     prefetch_step(to + at);
@@ -100,17 +91,31 @@ const auto scatter_kernel = best_version<move_shape<false>>();
 
 }  // namespace
 
+void copy_streaming(std::byte* to, const std::byte* from, size_t bytes) {
+  size_t at = std::min(-reinterpret_cast<uintptr_t>(to) % kCacheLine, bytes);
+  copy_bytes(to, from, at);
+#ifdef __x86_64__
+  for (; at + kCacheLine <= bytes; at += kCacheLine) {
+    __builtin_prefetch(displace(from + at, kPrefetchDistance));
+    const auto* source = reinterpret_cast<const __m128i*>(from + at);
+    auto* destination = reinterpret_cast<__m128i*>(to + at);
+    repeat<Unroll::yes>(4, [&](uint64_t i) { _mm_stream_si128(destination + i, _mm_loadu_si128(source + i)); });
+  }
+  _mm_sfence();
+#endif
+  std::memcpy(to + at, from + at, bytes - at);
+}
+
 void copy_long(std::byte* to, const std::byte* from, size_t bytes) {
+  if (bytes >= kStreamFrom) return copy_streaming(to, from, bytes);
   if (bytes > 0) long_kernel(to, from, bytes);
 }
 
-void gather(std::byte* packed, const std::byte* base, const Shape& shape) {
-  if (shape.is_run()) return copy_bytes(packed, displace(base, shape.offset), shape.length);
+void gather_blocks(std::byte* packed, const std::byte* base, const Shape& shape) {
   gather_kernel(packed, const_cast<std::byte*>(base), shape);
 }
 
-void scatter(std::byte* base, const Shape& shape, const std::byte* packed) {
-  if (shape.is_run()) return copy_bytes(displace(base, shape.offset), packed, shape.length);
+void scatter_blocks(std::byte* base, const Shape& shape, const std::byte* packed) {
   scatter_kernel(const_cast<std::byte*>(packed), base, shape);
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "common/address.hpp"
 #include "common/shape.hpp"
 
 namespace farside {
@@ -64,7 +65,20 @@ inline void copy_bytes(std::byte* to, const std::byte* from, size_t bytes) {
   copy_long(to, from, bytes);
 }
 
-void gather(std::byte* packed, const std::byte* base, const Shape& shape);
-void scatter(std::byte* base, const Shape& shape, const std::byte* packed);
+// Past the caches, where the processor can do that. Ends with a store fence.
+void copy_streaming(std::byte* to, const std::byte* from, size_t bytes);
+
+void gather_blocks(std::byte* packed, const std::byte* base, const Shape& shape);
+void scatter_blocks(std::byte* base, const Shape& shape, const std::byte* packed);
+
+inline void gather(std::byte* packed, const std::byte* base, const Shape& shape) {
+  if (shape.is_run()) return copy_bytes(packed, displace(base, shape.offset), shape.length);
+  gather_blocks(packed, base, shape);
+}
+
+inline void scatter(std::byte* base, const Shape& shape, const std::byte* packed) {
+  if (shape.is_run()) return copy_bytes(displace(base, shape.offset), packed, shape.length);
+  scatter_blocks(base, shape, packed);
+}
 
 }  // namespace farside

@@ -48,7 +48,8 @@ std::string text(const Parts&... parts) {
 
 // Takes its parts by value, so that a check on a fast path does not force them into memory.
 template <class... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(Fault fault, Parts... parts) {  // NOLINT(performance-unnecessary-value-param)
+[[noreturn, gnu::cold, gnu::noinline]] void fail(Fault fault,
+                                                 Parts... parts) {  // NOLINT(performance-unnecessary-value-param)
   throw Error(fault, text(parts...));
 }
 

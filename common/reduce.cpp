@@ -65,8 +65,9 @@ void reduce_shaped(std::byte* base, const Shape& shape, const std::byte* operand
 
 template <class T, Op... Kinds>
 void define(ElementTraits& traits) {
-  ((traits.reducers[static_cast<size_t>(Kinds)] = {best_version<reduce_dense<Kinds, T, 16>, reduce_dense<Kinds, T, 32>>(),
-                                                   best_version<reduce_shaped<Kinds, T, 16>, reduce_shaped<Kinds, T, 32>>()}),
+  ((traits.reducers[static_cast<size_t>(Kinds)] =
+        {best_version<reduce_dense<Kinds, T, 16>, reduce_dense<Kinds, T, 32>>(),
+         best_version<reduce_shaped<Kinds, T, 16>, reduce_shaped<Kinds, T, 32>>()}),
    ...);
 }
 
@@ -136,10 +137,11 @@ Shape next_elements(Cursor& cursor, Element element, uint64_t max_bytes, uint32_
 bool holds_whole_elements(const Shape& shape, Element element) {
   const size_t size = size_of(element);
   if (element == Element::short_int) return shape.bytes() == size;
-  if (shape.block_length() != 0) return shape.block_length() % size == 0;
+  if (shape.block_length() != 0) return shape.block_length() == size || shape.block_length() % size == 0;
   const auto pattern = shape.pattern();
-  return std::all_of(pattern.begin(), pattern.end(),
-                     [&](Block block) { return block.length == size || block.length % static_cast<uint32_t>(size) == 0; });
+  return std::all_of(pattern.begin(), pattern.end(), [&](Block block) {
+    return block.length == size || block.length % static_cast<uint32_t>(size) == 0;
+  });
 }
 
 void reduce(Op op, Element element, std::byte* base, const Shape& shape, const std::byte* operands) {
@@ -147,9 +149,9 @@ void reduce(Op op, Element element, std::byte* base, const Shape& shape, const s
   if (shape.is_run()) return reducer.dense(displace(base, shape.offset), operands, shape.length);
   if (element != Element::short_int || op == Op::no_op) return reducer.shaped(base, shape, operands);
   std::array<std::byte, kShortIntSize> packed{};
-  gather(packed.data(), base, shape);
+  gather_blocks(packed.data(), base, shape);
   reducer.dense(packed.data(), operands, packed.size());
-  scatter(base, shape, packed.data());
+  scatter_blocks(base, shape, packed.data());
 }
 
 }  // namespace farside

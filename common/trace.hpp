@@ -11,8 +11,8 @@
 
 namespace farside::trace {
 
-enum class Topic : uint8_t { windows, addresses };
-constexpr std::array<std::string_view, 2> kTopicNames{"windows", "addresses"};
+enum class Topic : uint8_t { windows, addresses, connect, summary };
+constexpr std::array<std::string_view, 4> kTopicNames{"windows", "addresses", "connect", "summary"};
 
 inline uint32_t enabled_topics = 0;  // One bit for each Topic; set once, before the first window.
 

@@ -7,8 +7,8 @@
 namespace farside {
 namespace {
 
-// Cuts an operation into pieces of at most `limit` bytes, and calls step(shape, operands, fetched) for each, with packed
-// data, or null where the operation has none. Stops with false when the step does.
+// Cuts an operation into pieces of at most `limit` bytes, and calls step(shape, operands, fetched) for each, with
+// packed data, or null where the operation has none. Stops with false when the step does.
 template <class Step>
 [[gnu::noinline]] bool for_each_piece(const Operation& operation, uint64_t limit, Step step) {
   Cursor target(operation.target);
@@ -25,7 +25,8 @@ template <class Step>
 
     const std::byte* operands = operation.reads_origin() ? origin.view(bytes, packed_operands.data()) : nullptr;
     std::byte* fetched = nullptr;
-    if (operation.writes_result()) fetched = result.run_ahead() >= bytes ? result.take_run(bytes) : packed_result.data();
+    if (operation.writes_result())
+      fetched = result.run_ahead() >= bytes ? result.take_run(bytes) : packed_result.data();
     if (!step(shape, operands, fetched)) return false;
     if (fetched == packed_result.data()) result.write(fetched, bytes);
     left -= bytes;
@@ -72,24 +73,25 @@ bool accumulate_remote(const Operation& operation, RemoteMemory& memory, RemoteA
   const uint64_t limit = std::min({operation.bytes, granularity, kDefaultGranularity});
   const auto copy = std::make_unique_for_overwrite<std::byte[]>(limit);
   bool changed = false;
-  const bool done = for_each_piece(operation, limit, [&](const Shape& shape, const std::byte* operands, std::byte* fetched) {
-    const std::lock_guard guard(lock);
-    const uint64_t bytes = shape.bytes();
-    const bool only_replaces = operation.action == Action::accumulate && operation.op == Op::replace;
-    if (!only_replaces && !memory.read(base, shape, copy.get())) return false;
-    if (operation.action == Action::compare_swap) {
-      // A swap that fails stores nothing.
-      const bool matches = std::equal(copy.get(), copy.get() + bytes, operation.expected);
-      if (matches && !memory.write(base, shape, operands)) return false;
-      copy_bytes(fetched, copy.get(), bytes);
-      return true;
-    }
-    if (fetched) copy_bytes(fetched, copy.get(), bytes);
-    if (!operands) return true;
-    if (!only_replaces) reducer_for(operation.op, operation.element).dense(copy.get(), operands, bytes);
-    changed = true;
-    return memory.write(base, shape, only_replaces ? operands : copy.get());
-  });
+  const bool done =
+      for_each_piece(operation, limit, [&](const Shape& shape, const std::byte* operands, std::byte* fetched) {
+        const std::lock_guard guard(lock);
+        const uint64_t bytes = shape.bytes();
+        const bool only_replaces = operation.action == Action::accumulate && operation.op == Op::replace;
+        if (!only_replaces && !memory.read(base, shape, copy.get())) return false;
+        if (operation.action == Action::compare_swap) {
+          // A swap that fails stores nothing.
+          const bool matches = std::equal(copy.get(), copy.get() + bytes, operation.expected);
+          if (matches && !memory.write(base, shape, operands)) return false;
+          copy_bytes(fetched, copy.get(), bytes);
+          return true;
+        }
+        if (fetched) copy_bytes(fetched, copy.get(), bytes);
+        if (!operands) return true;
+        if (!only_replaces) reducer_for(operation.op, operation.element).dense(copy.get(), operands, bytes);
+        changed = true;
+        return memory.write(base, shape, only_replaces ? operands : copy.get());
+      });
   if (!done && changed) {
     fail(Fault::other, "the target's memory at ", base, " became unreachable in the middle of an accumulate");
   }

@@ -10,6 +10,7 @@ namespace {
 
 // Flow control keeps an origin far below this.
 constexpr size_t kMostParked = 4 * size_t{kFlowWindow};
+constexpr size_t kLargestFlattened = 32 * kKiB;
 
 // Empty if it is cut short, or has a part without data.
 std::optional<Shape> read_shape(const Command& command, FrameReader& commands) {
@@ -92,7 +93,7 @@ int Executor::resume() {
   return finished;
 }
 
-bool Executor::run(const FrameHeader& header, FrameReader& commands) {
+[[gnu::flatten]] bool Executor::run(const FrameHeader& header, FrameReader& commands) {
   if (!reached(exposure_.state.fences.load(std::memory_order_acquire), header.fences)) return false;
   while (!commands.at_end()) {
     const FrameReader before = commands;
@@ -131,7 +132,8 @@ Executor::Outcome Executor::run_on_memory(const Command& command, FrameReader& c
   if (!refused_last_) {
     execute(command, *shape, data);
   } else if (!doomed || fetches(command.action)) {
-    refuse({Refusal::Reason::out_of_range, command.address, shape->bytes(), fetches(command.action) ? shape->bytes() : 0});
+    refuse(
+        {Refusal::Reason::out_of_range, command.address, shape->bytes(), fetches(command.action) ? shape->bytes() : 0});
   }
   return Outcome::done;
 }
@@ -144,7 +146,7 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
     case Action::put:
       return scatter(base, shape, data);
     case Action::get:
-      return reply_with(base, shape);
+      return bytes < kBorrowFrom ? gather(reply(bytes).append(bytes), base, shape) : reply_with(base, shape);
     case Action::accumulate:
       return accumulate_shape(lock, command.op, command.element, base, shape, data, nullptr);
     case Action::fetch_accumulate:
@@ -168,16 +170,14 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
   }
 }
 
-void Executor::reply_with(std::byte* base, const Shape& shape) {
+[[gnu::noinline]] void Executor::reply_with(std::byte* base, const Shape& shape) {
   const size_t room = link_.endpoint().limits().largest - Endpoint::kLongestBorrowingHead;
   uint64_t left = shape.bytes();
-  if (left < kBorrowFrom) return gather(reply(left).append(left), base, shape);
-
   const Layout layout(shape, 1, 0);
   Stream source(base, layout);
   while (left > 0) {
-    const bool borrows = source.run_ahead() >= std::min<uint64_t>(left, room);
-    const uint64_t step = std::min<uint64_t>(left, borrows ? room : link_.endpoint().limits().batch);
+    const uint64_t step = std::min<uint64_t>(left, room);
+    const bool borrows = source.run_ahead() >= step;
     if (reply_ && reply_->size() > Endpoint::kLongestBorrowingHead) send_reply();
     if (borrows) {
       reply(step).borrow({source.take_run(step), step});
@@ -188,7 +188,7 @@ void Executor::reply_with(std::byte* base, const Shape& shape) {
   }
 }
 
-Executor::Outcome Executor::run_on_state(const Command& command) {
+[[gnu::noinline]] Executor::Outcome Executor::run_on_state(const Command& command) {
   FenceTally& fence = exposure_.fence;
   if (command.action == Action::fence_notice) {
     if (command.address >= exposure_.ranks) return Outcome::malformed;
@@ -199,7 +199,8 @@ Executor::Outcome Executor::run_on_state(const Command& command) {
 
   if (command.action == Action::lock) return take_lock(command.length);
   if (command.action == Action::await_post) {
-    return reached(pairing_.posted.load(std::memory_order_acquire), command.length) ? Outcome::done : Outcome::must_wait;
+    return reached(pairing_.posted.load(std::memory_order_acquire), command.length) ? Outcome::done
+                                                                                    : Outcome::must_wait;
   }
   // The rest end an epoch, after which the memory may change.
   if (has_lent_memory()) return Outcome::must_wait;
@@ -222,9 +223,8 @@ Executor::Outcome Executor::take_lock(uint32_t mode) {
   const auto wanted = static_cast<LockMode>(mode);
   WindowLock& lock = exposure_.state.lock;
   if (claim_ || !lock.try_acquire(wanted)) {
-    const Clock::time_point now = Clock::now();
-    if (!claim_) claim_ = lock.enqueue(wanted, now);
-    if (!lock.advance(*claim_, now)) return Outcome::must_wait;
+    if (!claim_) claim_.emplace(wanted);
+    if (!lock.advance(*claim_, Clock::now())) return Outcome::must_wait;
     claim_.reset();
   }
   held_ = wanted;
@@ -234,7 +234,7 @@ Executor::Outcome Executor::take_lock(uint32_t mode) {
 bool Executor::has_lent_memory() {
   if (reply_ && !reply_->payload().empty()) {
     // A copy is cheaper than a second frame for the receipt.
-    if (reply_->size() <= link_.endpoint().limits().batch) {
+    if (reply_->size() <= kLargestFlattened) {
       reply_->flatten();
     } else {
       send_reply();
@@ -244,16 +244,17 @@ bool Executor::has_lent_memory() {
 }
 
 Message& Executor::reply(size_t bytes) {
-  if (reply_ && (!reply_->payload().empty() || reply_->size() + bytes > link_.endpoint().limits().largest)) send_reply();
+  if (reply_ && (!reply_->payload().empty() || reply_->size() + bytes > link_.endpoint().limits().largest))
+    send_reply();
   if (!reply_) reply_ = link_.begin_frame(unsent_);
   return *reply_;
 }
 
-void Executor::send_reply() {
+[[gnu::noinline]] void Executor::send_reply() {
   link_.send(reply_ ? std::move(reply_) : link_.begin_frame(unsent_), FrameKind::reply, finished_mark_);
 }
 
-void Executor::refuse(const Refusal& refusal) {
+[[gnu::noinline]] void Executor::refuse(const Refusal& refusal) {
   if (reply_) send_reply();
   MessagePtr message = link_.begin_frame(unsent_);
   message->append_value(refusal);

@@ -53,7 +53,7 @@ class Executor {
   MessagePtr reply_;
   uint32_t finished_mark_ = 0;
   bool refused_last_ = false;
-  std::optional<WindowLock::Claim> claim_;
+  std::optional<LockClaim> claim_;
   std::optional<LockMode> held_;
   std::deque<Parked> parked_;
   size_t parked_bytes_ = 0;

@@ -25,7 +25,9 @@ inline AddressRange range_at(RemoteAddress base, Bounds bounds) { return {base +
 template <class Holds>
 bool holds_each_block(RemoteAddress base, const Shape& shape, Holds holds) {
   bool all = true;
-  for_each_block(shape, [&](int64_t offset, uint64_t length) { all = all && holds(AddressRange{base + offset, length}); });
+  for_each_block(shape, [&](int64_t offset, uint64_t length) {
+    all = all && holds(AddressRange{base + offset, length});
+  });
   return all;
 }
 

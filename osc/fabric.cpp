@@ -7,6 +7,15 @@
 #include "osc/outbox.hpp"
 
 namespace farside {
+namespace {
+
+// Where a poll makes no system call.
+constexpr unsigned kPollsPerClockReading = 16;
+// After a frame, this many polls come in bursts.
+constexpr unsigned kEagerPolls = 128;
+constexpr unsigned kPollsPerHostCall = 12;
+
+}  // namespace
 
 Fabric::Fabric(const Settings& settings)
     : settings_(settings), shm_(std::make_unique<ShmBtl>(receiver(), settings.cross_memory)), btls_{shm_.get()} {}
@@ -21,30 +30,38 @@ void Fabric::shut_down() {
   shm_.reset();
 }
 
-void Fabric::lock() {
-  if (lock_.try_lock()) return;
+bool Fabric::try_lock() {
+  if (lock_.try_lock()) return true;
   last_poll_.store(Clock::now(), std::memory_order_relaxed);  // Asks the progress thread to step back.
-  lock_.lock();
+  return false;
+}
+
+void Fabric::lock() {
+  if (!try_lock()) lock_.lock();
 }
 
 void Fabric::unlock() {
-  const bool wakes = thread_ && needs_watching() && note_traffic();
+  const bool wakes = (!had_traffic_ || sleeps_without_timeout_) && thread_ && needs_watching() && note_traffic();
   lock_.unlock();
   if (wakes) shm_->ring_own_doorbell();
 }
 
 // Whether something would be left undone if the application made no further call.
-bool Fabric::needs_watching() {
+[[gnu::noinline]] bool Fabric::needs_watching() {
   return !agenda_.holding.empty() || !agenda_.parked.empty() || shm_->prepare_to_sleep() != Btl::Rest::until_woken;
 }
 
 int Fabric::poll() {
   if (listeners_.load(std::memory_order_relaxed) == 0) return 0;
-  const Clock::time_point now = Clock::now();
-  last_poll_.store(now, std::memory_order_relaxed);
-  if (!lock_.try_lock()) return 0;
+  if (!try_lock()) return 0;
+  std::optional<Clock::time_point> now;
+  if (ucx_ || ++polls_ % kPollsPerClockReading == 0)
+    last_poll_.store(now.emplace(Clock::now()), std::memory_order_relaxed);
   const int events = serve(now);
-  if (events > 0) had_traffic_ = true;
+  if (events > 0) {
+    had_traffic_ = true;
+    eager_polls_.store(kEagerPolls, std::memory_order_relaxed);
+  }
   if (agenda_.finished.empty()) {
     unlock();
     return events;
@@ -55,12 +72,24 @@ int Fabric::poll() {
   return events + 1;
 }
 
-int Fabric::serve(Clock::time_point now) noexcept {
+int Fabric::poll_for_host() {
+  int events = poll();
+  unsigned eager = eager_polls_.load(std::memory_order_relaxed);
+  if (eager == 0) return events;
+  for (unsigned i = 1; i < kPollsPerHostCall && events == 0 && eager > 0; ++i, --eager) events = poll();
+  if (events == 0) eager_polls_.store(eager, std::memory_order_relaxed);
+  return events;
+}
+
+int Fabric::serve(std::optional<Clock::time_point> now) noexcept {
   int events = 0;
   try {
     for (; !agenda_.holding.empty(); agenda_.holding.pop_back()) agenda_.holding.back()->release_held();
-    for (Btl* btl : btls_) events += btl->poll(now);
-    events += resume_parked();
+    for (Btl* btl : btls_) events += btl->poll();
+    if (!agenda_.parked.empty()) events += resume_parked();
+    if (now) {
+      for (Btl* btl : btls_) btl->keep_time(*now);
+    }
   } catch (...) {
     failure_ = current_error();
   }

@@ -44,6 +44,8 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   void unlock();
   // Does whatever can be done now, unless another thread is at it. Returns the number of events.
   int poll();
+  // The same from the host's progress loop, whose own system calls would delay the next frame of a conversation.
+  int poll_for_host();
   // Stops the progress thread and drops the btls with their messages. No call may follow but those that close windows.
   void shut_down();
   std::atomic<bool> has_lazy_locks{false};
@@ -67,15 +69,18 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
 
  private:
   void receive(Frame frame) noexcept override;
-  int serve(Clock::time_point now) noexcept override;
+  int serve(std::optional<Clock::time_point> now) noexcept override;
   Btl::Rest prepare_to_sleep() override;
   int network_descriptor() const override { return ucx_ ? ucx_->wake_descriptor() : -1; }
+  bool try_lock();
   bool needs_watching();
 
   Settings settings_;
   Agenda agenda_;
   std::unordered_map<uint64_t, Inbox*> inboxes_;
   std::atomic<int> listeners_{0};
+  unsigned polls_ = 0;
+  std::atomic<unsigned> eager_polls_{0};
   std::optional<Error> failure_;
   std::unique_ptr<ShmBtl> shm_;
   std::unique_ptr<NetworkBtl> ucx_;

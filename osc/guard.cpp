@@ -6,7 +6,7 @@ namespace farside {
 namespace {
 
 // The host's progress costs more than ours, and may yield.
-constexpr unsigned kRoundsPerHostProgress = 32;
+constexpr unsigned kRoundsPerHostProgress = 64;
 // Longer than a round trip; after it, the rank that we wait for may well need this core.
 constexpr auto kSpinTime = std::chrono::microseconds(60);
 
@@ -17,7 +17,7 @@ constexpr auto kSpinTime = std::chrono::microseconds(60);
   if (peer && !peer->failure().empty()) fail(Fault::other, "a peer is unreachable: ", peer->failure());
   release();
   if (++patience.rounds % kRoundsPerHostProgress != 0 && !patience.yields) {
-    if (fabric_.poll() == 0) relax_cpu();
+    fabric_.poll();
   } else {
     const bool was_idle = fabric_.poll() == 0;
     host::progress();

@@ -12,6 +12,17 @@ namespace farside {
 // The host's request object.
 struct Request;
 
+// Contiguous on all sides and shorter than kBorrowFrom, so that it makes one plain command.
+struct SmallOperation {
+  Action action;
+  Op op;
+  Element element;
+  uint64_t bytes;
+  const std::byte* origin;
+  std::byte* result;
+  const std::byte* expected = nullptr;
+};
+
 struct Operation {
   // Built in place: these are too large to copy or to clear twice on the way of a small operation.
   template <class MakeTarget, class MakeOrigin, class MakeResult>

@@ -7,7 +7,7 @@ namespace {
 
 // Stands for what a frame costs beyond its bytes, and so bounds how many can be under way.
 constexpr uint32_t kFrameCost = 512;
-constexpr size_t kCommandOverhead = sizeof(FrameHeader) + sizeof(Command) + sizeof(Repeat);
+constexpr size_t kCommandOverhead = sizeof(Command) + sizeof(Repeat);
 
 }  // namespace
 
@@ -40,7 +40,9 @@ Outbox::~Outbox() {
 bool Outbox::submit(const Operation& operation, RemoteAddress base, size_t granularity, Probe probe) {
   if (operation.bytes < kBorrowFrom && operation.is_contiguous() && operation.element != Element::short_int) {
     const uint64_t fetched_from = bytes_expected_;
-    add_small(operation, base);
+    add_small({operation.action, operation.op, operation.element, operation.bytes, operation.origin.start(),
+               operation.result.start(), operation.expected},
+              base + operation.target.bounds().lower);
     const bool waits = operation.request && operation.writes_result();
     if (waits) await_receipt(operation.request, fetched_from);
     ship_if_full();
@@ -53,13 +55,19 @@ bool Outbox::submit(const Operation& operation, RemoteAddress base, size_t granu
   return true;
 }
 
-void Outbox::add_small(const Operation& operation, RemoteAddress base) {
+void Outbox::submit(const SmallOperation& operation, RemoteAddress address) {
+  add_small(operation, address);
+  ship_if_full();
+}
+
+void Outbox::add_small(const SmallOperation& operation, RemoteAddress address) {
   const uint64_t bytes = operation.bytes;
-  add_command({operation.action, operation.op, operation.element}, base,
-              Shape::run(operation.target.bounds().lower, bytes), 2 * bytes);
-  if (operation.reads_origin()) copy_bytes(batch_->append(bytes), operation.origin.start(), bytes);
+  make_room(operation.action, sizeof(Command) + 2 * bytes);
+  batch_->append_value(
+      Command{operation.action, operation.op, operation.element, 0, static_cast<uint32_t>(bytes), address.value()});
+  if (has_operands(operation.action, operation.op)) copy_bytes(batch_->append(bytes), operation.origin, bytes);
   if (operation.expected) copy_bytes(batch_->append(bytes), operation.expected, bytes);
-  if (operation.writes_result()) expect(bytes, operation.result.start(), nullptr);
+  if (fetches(operation.action)) expect(bytes, operation.result, nullptr);
 }
 
 void Outbox::continue_transfer() {
@@ -87,8 +95,8 @@ void Outbox::add_piece(Transfer& transfer) {
 
   if (transfer.left_to_probe > 0) {
     const Shape shape = transfer.probe.next(std::min<uint64_t>(transfer.left_to_probe, kLargestFetch), most_blocks);
-    const bool is_one_command = shape.bytes() == operation.bytes && operation.bytes <= most &&
-                                operation.element != Element::short_int;
+    const bool is_one_command =
+        shape.bytes() == operation.bytes && operation.bytes <= most && operation.element != Element::short_int;
     transfer.left_to_probe -= shape.bytes();
     if (!is_one_command) {
       add_command({.action = Action::probe, .flags = transfer.flags}, transfer.base, shape, 0);
@@ -123,17 +131,22 @@ void Outbox::signal(Action action, uint32_t argument, uint64_t address) {
   ship_if_full();
 }
 
+void Outbox::make_room(Action action, size_t bytes) {
+  if (!batch_ || !batch_->payload().empty() || batch_->size() + bytes > link_.endpoint().limits().largest)
+    begin_batch();
+  // The target waits for the signals of a fence itself.
+  batch_needs_effect_ = batch_needs_effect_ || action < Action::fence_notice;
+}
+
+[[gnu::noinline]] void Outbox::begin_batch() {
+  ship();
+  batch_ = link_.begin_frame(unsent_);
+  if (!std::exchange(on_agenda_, true)) link_.agenda().holding.push_back(this);
+}
+
 void Outbox::add_command(Command command, RemoteAddress base, const Shape& shape, uint64_t data_to_follow) {
   const Bytes pattern = std::as_bytes(shape.pattern());
-  const size_t needed = kCommandOverhead + pattern.size() + data_to_follow;
-  if (batch_ && (!batch_->payload().empty() || batch_->size() + needed > link_.endpoint().limits().largest)) ship();
-  if (!batch_) {
-    batch_ = link_.begin_frame(unsent_);
-    if (!std::exchange(on_agenda_, true)) link_.agenda().holding.push_back(this);
-  }
-  // The target waits for the signals of a fence itself.
-  batch_needs_effect_ = batch_needs_effect_ || command.action < Action::fence_notice;
-
+  make_room(command.action, kCommandOverhead + pattern.size() + data_to_follow);
   command.length = static_cast<uint32_t>(shape.length);
   command.address = (base + shape.offset).value();
   if (shape.is_run()) return batch_->append_value(command);
@@ -161,7 +174,7 @@ void Outbox::ship_if_full() {
   if (batch_->head().size() >= full + sizeof(FrameHeader) || batch_fetches_ >= kLargestFetch) ship();
 }
 
-void Outbox::ship() {
+[[gnu::noinline]] void Outbox::ship() {
   if (!batch_) return;
   issued_ += kFrameCost + static_cast<uint32_t>(batch_->size()) + batch_fetches_;
   if (std::exchange(batch_fetches_, 0) > 0) fetch_mark_ = issued_;

@@ -27,6 +27,7 @@ class Outbox {
   // What does not fit the flow window follows as receipts come in.
   // Returns false if the operation's request is complete already.
   bool submit(const Operation& operation, RemoteAddress base, size_t granularity, Probe probe);
+  void submit(const SmallOperation& operation, RemoteAddress address);
   // A pull or a push.
   void delegate(Action action, RemoteAddress target, const std::byte* origin, uint32_t bytes);
   // A command on the state region.
@@ -71,11 +72,11 @@ class Outbox {
     bool refused = false;
   };
 
-  bool flow_allows_more() const {
-    return issued_ - confirmed_ < kFlowWindow && !link_.agenda().pool.is_overdrawn();
-  }
+  bool flow_allows_more() const { return issued_ - confirmed_ < kFlowWindow && !link_.agenda().pool.is_overdrawn(); }
+  void make_room(Action action, size_t bytes);
+  void begin_batch();
   void add_command(Command command, RemoteAddress base, const Shape& shape, uint64_t data_to_follow);
-  void add_small(const Operation& operation, RemoteAddress base);
+  void add_small(const SmallOperation& operation, RemoteAddress address);
   void add_piece(Transfer& transfer);
   void expect(uint64_t bytes, std::byte* destination, Transfer* transfer);
   void await_receipt(Request* request, uint64_t fetched_from);

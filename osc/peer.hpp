@@ -34,6 +34,10 @@ struct Peer {
     std::optional<LockMode> lock{};
   };
 
+  bool has_cached(AddressRange wanted) const {
+    return state->regions.detaches.load(std::memory_order_acquire) == region.detaches && region.range.contains(wanted);
+  }
+
   int rank;
   Route route;
   std::vector<Ref<Segment>> segments;  // They keep the route's pointers valid.

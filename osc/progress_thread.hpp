@@ -21,7 +21,7 @@ class BackgroundWork {
   ~BackgroundWork() = default;
 
   // These need the lock.
-  virtual int serve(Clock::time_point now) noexcept = 0;
+  virtual int serve(std::optional<Clock::time_point> now) noexcept = 0;
   virtual Btl::Rest prepare_to_sleep() = 0;
   virtual int network_descriptor() const = 0;
   // Returns whether the thread must be woken to take note.

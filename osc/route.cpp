@@ -17,8 +17,7 @@ bool neighbours_map_memory(const Record& target, RoutePolicy policy) {
 
 decltype(Route::path) choose_path(const Record& target, Relation relation, RoutePolicy policy, Mapper& mapper) {
   if (!maps_state(relation.place, policy)) {
-    // Only the target knows which regions of a dynamic window are attached.
-    if (relation.accelerated && policy.flavor != Flavor::dynamic) return Accelerated{};
+    if (relation.accelerated) return Accelerated{};
     return NonAccelerated{};
   }
   StateRegion& state = mapper.map_state(target.state);

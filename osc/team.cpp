@@ -46,7 +46,8 @@ void Team::shut_down() {
 void Team::meet(const host::Communicator& comm, const std::function<Ref<Fabric>()>& open_fabric) {
   const std::vector<Card> cards = agree(comm, [&] {
     fabric_ = open_fabric();
-    return Card{fabric_->shm().card(), host::process_name(), machine_memory(), host::rank_on_node(), fabric_->settings()};
+    return Card{fabric_->shm().card(), host::process_name(), machine_memory(), host::rank_on_node(),
+                fabric_->settings()};
   });
   const Card& own = cards[static_cast<size_t>(rank_)];
   for (const Card& card : cards) {
@@ -63,7 +64,8 @@ void Team::meet(const host::Communicator& comm, const std::function<Ref<Fabric>(
     const Guard guard(*fabric_);
     try {
       for (size_t i = 0; i < cards.size(); ++i) {
-        if (&cards[i] != &own && cards[i].shm.host == own.shm.host) members_[i].shm = &fabric_->shm().endpoint(cards[i].shm);
+        if (&cards[i] != &own && cards[i].shm.host == own.shm.host)
+          members_[i].shm = &fabric_->shm().endpoint(cards[i].shm);
       }
     } catch (const Error&) {
       return 1;
@@ -151,7 +153,8 @@ Endpoint& Team::endpoint(int rank) {
   if (member(rank).on_this_host) return *member(rank).shm;
   if (pml_) return pml_->endpoint(rank);
   const size_t length = ucx_addresses_.size() / members_.size();
-  return fabric_->ucx().endpoint(member(rank).process, Bytes(ucx_addresses_).subspan(static_cast<size_t>(rank) * length, length));
+  return fabric_->ucx().endpoint(member(rank).process,
+                                 Bytes(ucx_addresses_).subspan(static_cast<size_t>(rank) * length, length));
 }
 
 }  // namespace farside

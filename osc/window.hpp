@@ -51,6 +51,8 @@ class Window final : private Inbox {
 
   // window_access.cpp. Returns whether the operation's request completes later.
   bool perform(int rank, int64_t displacement, const Operation& operation);
+  // Adds to a batch, if the epoch has sent messages to the rank already and this would be one too.
+  bool try_enqueue(int rank, int64_t displacement, const SmallOperation& operation);
 
   // window_dynamic.cpp
   void attach(const void* base, int64_t size);
@@ -81,6 +83,7 @@ class Window final : private Inbox {
   enum class Access : uint8_t { none, fence, start, lock, lock_all };
   class PeerMapper;
 
+  bool is_active() const { return access_ == Access::fence || access_ == Access::start; }
   Guard enter() const { return Guard(fabric_, threaded_ || uses_messages_); }
 
   // window_life.cpp

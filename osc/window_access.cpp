@@ -5,14 +5,13 @@ namespace farside {
 namespace {
 
 // From this block length, a cross-memory call is quicker than two copies through the ring.
-constexpr uint64_t kLongBlock = 2 * kKiB;
+constexpr uint64_t kLongBlock = 16 * kKiB;
 // With more blocks, it is quicker to wake a target that is away.
 constexpr uint64_t kFewBlocks = 32;
 // From this size, the target copies half.
 constexpr uint64_t kSharedCopy = 48 * kKiB;
 
-RemoteAddress resolve(const Peer& peer, int64_t displacement, const Layout& target) {
-  const Bounds bounds = target.bounds();
+RemoteAddress resolve(const Peer& peer, int64_t displacement, Bounds bounds) {
   int64_t offset = 0;
   int64_t lower = 0;
   if (displacement < 0 || __builtin_mul_overflow(displacement, int64_t{peer.route.unit}, &offset) ||
@@ -33,7 +32,7 @@ bool Window::perform(int rank, int64_t displacement, const Operation& operation)
   if (policy_.flavor == Flavor::dynamic) {
     return perform_dynamic(guard, target, RemoteAddress(static_cast<uint64_t>(displacement)), operation);
   }
-  const RemoteAddress base = resolve(target, displacement, operation.target);
+  const RemoteAddress base = resolve(target, displacement, operation.target.bounds());
   const auto* mapped = std::get_if<Mapped>(&target.route.path);
   if (!mapped) return reach_unmapped(guard, target, base, operation, Outbox::Probe::no);
 
@@ -43,6 +42,25 @@ bool Window::perform(int rank, int64_t displacement, const Operation& operation)
   run_mapped(operation, displace(mapped->memory, static_cast<int64_t>(target.route.memory.offset_of(base))),
              mapped->state.accumulate_lock, granularity);
   return false;
+}
+
+[[gnu::flatten]] bool Window::try_enqueue(int rank, int64_t displacement, const SmallOperation& operation) {
+  if (!uses_messages_ || static_cast<uint32_t>(rank) >= size_) return false;
+  const Guard guard(fabric_);
+  Peer* target = peers_[static_cast<size_t>(rank)].get();
+  if (!target || !target->epoch.open || !target->epoch.messaged) return false;
+  Outbox& outbox = target->channel->outbox();
+  if (!outbox.has_room() || (target->state && target->channel->endpoint().peer_is_away())) return false;
+
+  RemoteAddress address(static_cast<uint64_t>(displacement));
+  if (policy_.flavor != Flavor::dynamic) {
+    address = resolve(*target, displacement, {0, static_cast<int64_t>(operation.bytes)});
+  } else if (target->state ? !target->has_cached({address, operation.bytes}) || target->region.memory : is_active()) {
+    return false;
+  }
+  note_unflushed(*target);
+  outbox.submit(operation, address);
+  return true;
 }
 
 Peer& Window::open_access(Guard& guard, int rank) {
@@ -79,7 +97,8 @@ void Window::mark_admitted(Peer& peer) {
     await_mark(guard, peer, begin_messages(guard, peer).ping());
   } else {
     // A fence in memory is a full barrier. One by messages lets a rank leave while others still apply operations.
-    if (uses_messages_) guard.wait_until([&] { return reached(peer.state->fences.load(std::memory_order_acquire), fences_); });
+    if (uses_messages_)
+      guard.wait_until([&] { return reached(peer.state->fences.load(std::memory_order_acquire), fences_); });
     if (access_ == Access::start) {
       const Pairing& pairing = peer.state->pairing(team_->slot_of(team_->rank()));
       guard.wait_until([&] { return reached(pairing.posted.load(std::memory_order_acquire), peer.starts); });
@@ -110,7 +129,8 @@ bool Window::try_remote_memory(Guard& guard, Peer& peer, RemoteAddress base, con
   const bool away = endpoint.peer_is_away();
   if (operation.bytes < kLongBlock && !away) return false;
   RemoteMemory* memory = endpoint.memory();
-  if (!memory) return false;
+  // Without its state, only the target knows which regions of a dynamic window are attached.
+  if (!memory || (!peer.state && policy_.flavor == Flavor::dynamic)) return false;
   const uint64_t blocks = operation.target.total_blocks();
   if (operation.bytes / blocks < kLongBlock && !(away && blocks <= kFewBlocks)) return false;
 
@@ -147,7 +167,8 @@ bool Window::share_copy(Guard& guard, Peer& peer, RemoteAddress base, const Oper
   const Shape ours = Shape::run(0, operation.bytes - theirs);
 
   Outbox& outbox = begin_messages(guard, peer);
-  outbox.delegate(puts ? Action::pull : Action::push, remote + static_cast<int64_t>(ours.length), local + ours.length, theirs);
+  outbox.delegate(puts ? Action::pull : Action::push, remote + static_cast<int64_t>(ours.length), local + ours.length,
+                  theirs);
   const uint32_t mark = outbox.flush();
   RemoteMemory& memory = *peer.channel->endpoint().memory();
   guard.release();

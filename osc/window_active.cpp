@@ -22,7 +22,8 @@ void ship(Peer& peer) {
 // A fence opens an epoch only if an operation follows.
 void Window::require_no_access_epoch(const char* call) const {
   if (access_ == Access::none || (access_ == Access::fence && touched_.empty())) return;
-  constexpr std::array<const char*, 5> kOpeners{"", "MPI_Win_fence", "MPI_Win_start", "MPI_Win_lock", "MPI_Win_lock_all"};
+  constexpr std::array<const char*, 5> kOpeners{"", "MPI_Win_fence", "MPI_Win_start", "MPI_Win_lock",
+                                                "MPI_Win_lock_all"};
   fail(Fault::sync, call, " is not allowed inside the epoch opened by ", kOpeners[static_cast<size_t>(access_)]);
 }
 
@@ -59,7 +60,9 @@ void Window::barrier_in_memory(Guard& guard) {
   const uint32_t number = fences_ + 1;
   const auto rank = static_cast<uint32_t>(team_->rank());
   for (uint32_t round = 0; 1U << round < size_; ++round) {
-    peer(static_cast<int>((rank + (1U << round)) % size_)).state->arrivals[round].store(number, std::memory_order_release);
+    peer(static_cast<int>((rank + (1U << round)) % size_))
+        .state->arrivals[round]
+        .store(number, std::memory_order_release);
     guard.wait_until([&] { return reached(state_->arrivals[round].load(std::memory_order_acquire), number); });
   }
 }

@@ -45,9 +45,9 @@ void Window::detach(const void* base) {
 
 // Leaves the region in peer.region.
 bool Window::find_region(Peer& peer, AddressRange wanted) {
+  if (peer.has_cached(wanted)) return true;
   RegionIndex& index = peer.state->regions;
   const uint64_t detaches = index.detaches.load(std::memory_order_acquire);
-  if (detaches == peer.region.detaches && peer.region.range.contains(wanted)) return true;
 
   if (peer.rank == team_->rank()) {
     const std::optional<AddressRange> found = exposure_->regions.find(wanted);
@@ -73,7 +73,7 @@ bool Window::perform_dynamic(Guard& guard, Peer& peer, RemoteAddress base, const
   if (!peer.state) {
     // Only the target can check the range. A fence or MPI_Win_complete has no reply to carry an error, so it asks for
     // one when an epoch breaks new ground.
-    if ((access_ == Access::fence || access_ == Access::start) && !prove(peer.proven, hull)) peer.epoch.needs_receipt = true;
+    if (is_active() && !prove(peer.proven, hull)) peer.epoch.needs_receipt = true;
     return reach_unmapped(guard, peer, base, operation, Outbox::Probe::yes);
   }
 

@@ -73,7 +73,9 @@ std::optional<AddressRange> Window::place_contiguously(const host::Communicator&
     total += wish.size;
     hints_.alignment = std::max(hints_.alignment, wish.alignment);
   }
-  common_block_ = agree(comm, [&] { return comm.rank() == 0 ? allocate(total) : AddressRange{RemoteAddress(0), 0}; })[0];
+  common_block_ = agree(comm, [&] {
+    return comm.rank() == 0 ? allocate(total) : AddressRange{RemoteAddress(0), 0};
+  })[0];
   agree(comm, [&] {
     if (comm.rank() != 0) common_segment_ = team_->neighbour(0).map(*common_block_);
     return true;

@@ -1,14 +1,15 @@
-// The lock of MPI_Win_lock. It lives in shared memory, and no call blocks, so that an executor can take it for a remote
-// origin while neighbours take it for themselves.
+// The lock of MPI_Win_lock: one word, changed by compare-and-swap. The rules are a pure function, so that a CPU or a
+// NIC can apply them, and no call blocks, so that an executor can take the lock for a remote origin.
 //
 // Writers queue by ticket. A reader lets the writers that came before it go first, and then blocks later ones, so
 // nobody starves. A strict queue could deadlock, though: lock_all takes its locks in the order of first use, and
 // a reader may then wait behind a writer that waits, through others, for that reader. So a reader that has waited long
-// joins the present readers. Its patience grows with the writer's wait, which keeps the writer from starving.
+// joins the present readers. Each time that happens, the wait doubles until a writer gets through.
 #pragma once
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstdint>
 
 #include "common/system.hpp"
@@ -17,64 +18,109 @@ namespace farside {
 
 enum class LockMode : uint8_t { shared, exclusive };
 
-class WindowLock {
+struct LockWord {
+  static constexpr uint64_t kTicketMask = (1U << 18) - 1;
+  static constexpr uint64_t kMostDoublings = 15;
+
+  static LockWord of(uint64_t bits) { return std::bit_cast<LockWord>(bits); }
+  uint64_t bits() const { return std::bit_cast<uint64_t>(*this); }
+  // What a holder adds to the word, and subtracts to release it.
+  static constexpr uint64_t weight(LockMode mode) { return mode == LockMode::exclusive ? 1 : 2; }
+
+  bool admits_at_once(LockMode mode) const {
+    return tickets == served && writer == 0 && (mode == LockMode::shared || readers == 0);
+  }
+
+  uint64_t writer : 1;
+  uint64_t readers : 23;
+  uint64_t tickets : 18;
+  uint64_t served : 18;
+  uint64_t doublings : 4;
+};
+
+// One rank's way to the lock.
+class LockClaim {
  public:
   static constexpr auto kLeastPatience = std::chrono::milliseconds(20);
 
-  struct Claim {
-    LockMode mode;
-    uint32_t ticket;  // A writer's own; for a reader, the first writer that came after it.
-    Clock::time_point overtake_at;
-    bool counted = false;  // The reader is among the holders, and waits only for the present writer.
-  };
+  explicit LockClaim(LockMode mode) : mode_(mode) {}
+  bool is_held() const { return stage_ == Stage::held; }
 
-  // Fails if anybody is in the way or waiting.
+  // Changes the word and the claim. Both changes count only if the word is then swapped in, or stays the same.
+  void step(LockWord& word, Clock::time_point now) {
+    if (stage_ == Stage::arriving) {
+      arrive(word, now);
+    } else if (mode_ == LockMode::shared) {
+      wait_as_reader(word, now);
+    } else if (word.served == ticket_ && word.writer == 0 && word.readers == 0) {
+      word.writer = 1;
+      word.doublings = 0;
+      ++word.served;
+      stage_ = Stage::held;
+    }
+  }
+
+ private:
+  // A counted reader is among the holders, and waits only for the present writer.
+  enum class Stage : uint8_t { arriving, queued, counted, held };
+
+  void arrive(LockWord& word, Clock::time_point now) {
+    if (word.admits_at_once(mode_)) {
+      word = LockWord::of(word.bits() + LockWord::weight(mode_));
+      stage_ = Stage::held;
+      return;
+    }
+    stage_ = Stage::queued;
+    ticket_ = word.tickets;
+    doublings_ = word.doublings;
+    overtake_at_ = now + kLeastPatience * (1 << doublings_);
+    if (mode_ == LockMode::exclusive) ++word.tickets;
+  }
+
+  void wait_as_reader(LockWord& word, Clock::time_point now) {
+    if (stage_ == Stage::queued) {
+      const bool is_due = ((word.served - ticket_) & LockWord::kTicketMask) <= LockWord::kTicketMask / 2;
+      if (!is_due && now < overtake_at_) return;
+      if (!is_due) word.doublings = std::clamp<uint64_t>(doublings_ + 1, word.doublings, LockWord::kMostDoublings);
+      ++word.readers;
+      stage_ = Stage::counted;
+    }
+    if (word.writer == 0) stage_ = Stage::held;
+  }
+
+  LockMode mode_;
+  Stage stage_ = Stage::arriving;
+  uint32_t ticket_ = 0;  // A writer's own; for a reader, that of the first writer to come after it.
+  uint32_t doublings_ = 0;
+  Clock::time_point overtake_at_;
+};
+
+// The word in shared memory, under the CPU's atomics.
+class WindowLock {
+ public:
   bool try_acquire(LockMode mode) {
-    if (tickets_.load() != served_.load()) return false;
-    uint32_t holders = mode == LockMode::shared ? holders_.load() & ~kWriter : 0;
-    return holders_.compare_exchange_strong(holders, holders + weight(mode));
+    uint64_t seen = word_.load(std::memory_order_relaxed);
+    return LockWord::of(seen).admits_at_once(mode) &&
+           word_.compare_exchange_strong(seen, seen + LockWord::weight(mode));
   }
 
-  // Joins the queue. advance() must then be called until it returns true.
-  Claim enqueue(LockMode mode, Clock::time_point now) {
-    if (mode == LockMode::exclusive) {
-      if (tickets_.load() == served_.load()) head_since_.store(now.time_since_epoch().count());
-      return {mode, tickets_.fetch_add(1), {}};
+  // Once called, it must be called until it returns true.
+  bool advance(LockClaim& claim, Clock::time_point now) {
+    for (uint64_t seen = word_.load();;) {
+      LockWord word = LockWord::of(seen);
+      LockClaim next = claim;
+      next.step(word, now);
+      if (word.bits() != seen && !word_.compare_exchange_strong(seen, word.bits())) continue;
+      claim = next;
+      return claim.is_held();
     }
-    const uint32_t ticket = tickets_.load();
-    const Clock::duration head_wait = now.time_since_epoch() - Clock::duration(head_since_.load());
-    return {mode, ticket, now + std::max<Clock::duration>(kLeastPatience, head_wait)};
-  }
-
-  bool advance(Claim& claim, Clock::time_point now) {
-    if (claim.mode == LockMode::exclusive) {
-      uint32_t nobody = 0;
-      if (served_.load() != claim.ticket || holders_.load() != 0) return false;
-      if (!holders_.compare_exchange_strong(nobody, kWriter)) return false;
-      head_since_.store(now.time_since_epoch().count());
-      served_.store(claim.ticket + 1);
-      return true;
-    }
-    if (!claim.counted) {
-      if (!reached(served_.load(), claim.ticket) && now < claim.overtake_at) return false;
-      holders_.fetch_add(kReader);
-      claim.counted = true;
-    }
-    return (holders_.load() & kWriter) == 0;
   }
 
   // Also a full memory fence.
-  void release(LockMode mode) { holders_.fetch_sub(weight(mode)); }
+  void release(LockMode mode) { word_.fetch_sub(LockWord::weight(mode)); }
 
  private:
-  static constexpr uint32_t kWriter = 1;
-  static constexpr uint32_t kReader = 2;
-  static constexpr uint32_t weight(LockMode mode) { return mode == LockMode::shared ? kReader : kWriter; }
-
-  std::atomic<uint32_t> holders_{0};
-  std::atomic<uint32_t> tickets_{0};
-  std::atomic<uint32_t> served_{0};
-  std::atomic<Clock::rep> head_since_{0};  // Since when the first writer in the queue has been first.
+  std::atomic<uint64_t> word_{0};
 };
 
 }  // namespace farside

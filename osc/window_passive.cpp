@@ -20,8 +20,8 @@ void Window::require_free_to_lock(Access kind) const {
 void Window::confirm_lazy_lock() {
   Guard guard(fabric_);
   std::vector<LazyLock>& locks = fabric_.lazy_locks;
-  const auto own = std::find_if(locks.begin(), locks.end(),
-                                [](LazyLock lock) { return lock.thread == std::this_thread::get_id(); });
+  const auto own =
+      std::find_if(locks.begin(), locks.end(), [](LazyLock lock) { return lock.thread == std::this_thread::get_id(); });
   Outbox* outbox = own == locks.end() ? nullptr : own->outbox;
   if (outbox) locks.erase(own);
   fabric_.has_lazy_locks.store(!locks.empty(), std::memory_order_relaxed);
@@ -45,7 +45,7 @@ void Window::mark_open(Peer& peer, std::optional<LockMode> mode) {
 
 void Window::acquire_slowly(Guard& guard, Peer& peer, LockMode mode) {
   if (peer.state) {
-    WindowLock::Claim claim = peer.state->lock.enqueue(mode, Clock::now());
+    LockClaim claim(mode);
     guard.wait_until([&] { return peer.state->lock.advance(claim, Clock::now()); });
     return;
   }
@@ -57,8 +57,8 @@ void Window::acquire_slowly(Guard& guard, Peer& peer, LockMode mode) {
 }
 
 [[gnu::flatten]] bool Window::try_lock(int rank, LockMode mode) noexcept {
-  if (threaded_ || uses_messages_ || access_ != Access::none || hints_.no_locks || static_cast<uint32_t>(rank) >= size_ ||
-      fabric_.has_lazy_locks.load(std::memory_order_relaxed)) {
+  if (threaded_ || uses_messages_ || access_ != Access::none || hints_.no_locks ||
+      static_cast<uint32_t>(rank) >= size_ || fabric_.has_lazy_locks.load(std::memory_order_relaxed)) {
     return false;
   }
   Peer* target = peers_[static_cast<size_t>(rank)].get();

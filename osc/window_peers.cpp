@@ -137,8 +137,9 @@ void Window::close_access(Peer& peer) {
   if (!refusal || refusal_) return;
   peer.proven.clear();
   if (refusal->reason == Refusal::Reason::out_of_range) {
-    refusal_.emplace(Fault::range, text("the ", refusal->bytes, " bytes at displacement ", RemoteAddress(refusal->address),
-                                        " are not attached to the window at target ", peer.rank));
+    refusal_.emplace(Fault::range,
+                     text("the ", refusal->bytes, " bytes at displacement ", RemoteAddress(refusal->address),
+                          " are not attached to the window at target ", peer.rank));
   } else {
     refusal_.emplace(Fault::other, text("target ", peer.rank, " could not make sense of a message"));
   }

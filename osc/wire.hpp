@@ -36,7 +36,7 @@ struct FrameHeader {
 
 enum class Action : uint8_t {
   // On window memory. The command has the address and length.
-  put,               // Data follows.
+  put,  // Data follows.
   get,
   accumulate,        // Operands follow.
   fetch_accumulate,  // Operands follow, unless the op is no_op.
@@ -45,12 +45,12 @@ enum class Action : uint8_t {
   pull,              // A put that the target copies itself. The origin's address follows.
   push,              // A get that the target copies itself. The origin's address follows.
   // On the state region, whose address the command has.
-  lock,         // The length is the LockMode.
+  lock,  // The length is the LockMode.
   unlock,
-  await_post,   // The length is the number of the exposure epoch.
-  complete,     // Likewise.
+  await_post,    // The length is the number of the exposure epoch.
+  complete,      // Likewise.
   fence_notice,  // The address is a rank, and the length is how many more fence_end commands it will get.
-  fence_round,  // The length is the round.
+  fence_round,   // The length is the round.
   fence_end,
 };
 

@@ -51,7 +51,7 @@ void PmlBtl::post_queued() {
   }
 }
 
-int PmlBtl::poll(Clock::time_point) {
+int PmlBtl::poll() {
   if (on_progress_thread) return 0;
   post_queued();
   auto events =

@@ -31,7 +31,7 @@ class PmlBtl final : public Btl {
   ~PmlBtl() override;
 
   Endpoint& endpoint(int rank);
-  int poll(Clock::time_point now) override;
+  int poll() override;
 
  private:
   class RankEndpoint;

@@ -58,7 +58,8 @@ template <class T>
 SharedPtr<T> make_in_shared_memory(size_t extra = 0) {
   static_assert(std::is_trivially_destructible_v<T>);
   const size_t bytes = round_up(sizeof(T) + extra, kCacheLine);
-  std::byte* memory = SharedHeap::of_process().allocate(bytes, std::max(alignof(T), kCacheLine), SharedHeap::Fill::zero);
+  std::byte* memory =
+      SharedHeap::of_process().allocate(bytes, std::max(alignof(T), kCacheLine), SharedHeap::Fill::zero);
   return SharedPtr<T>(new (memory) T);
 }
 

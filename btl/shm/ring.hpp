@@ -8,6 +8,7 @@
 
 #include "btl/message.hpp"
 #include "common/address.hpp"
+#include "common/copy.hpp"
 
 namespace farside {
 
@@ -57,9 +58,9 @@ class RingWriter : public Ring {
     // The line that the reader polls is written last and in one go.
     std::byte* body = slot(start) + kWord;
     const size_t first = std::min(head.size(), kCacheLine - kWord);
-    std::copy(head.begin() + static_cast<ptrdiff_t>(first), head.end(), body + first);
-    std::copy(payload.begin(), payload.end(), body + head.size());
-    std::copy_n(head.begin(), first, body);
+    store(body + first, head.subspan(first));
+    store(body + head.size(), payload);
+    copy_bytes(body, head.data(), first);
     word(start).store(stamp(start) | length, std::memory_order_release);
     if (skipped > 0) word(position_).store(stamp(position_) | kSkipToStart, std::memory_order_release);
     position_ = next;
@@ -75,6 +76,14 @@ class RingWriter : public Ring {
   }
 
  private:
+  // The reader still caches the slots from the last lap, and taking them back one by one is slower than memory.
+  static constexpr size_t kStreamFrom = 2 * kKiB;
+
+  static void store(std::byte* to, Bytes from) {
+    if (from.size() >= kStreamFrom) return copy_streaming(to, from.data(), from.size());
+    if (!from.empty()) copy_bytes(to, from.data(), from.size());
+  }
+
   bool is_free_up_to(uint64_t end) {
     if (end - seen_ / 2 > slots_.size()) seen_ = progress_->load(std::memory_order_acquire);
     return end - seen_ / 2 <= slots_.size();
@@ -87,6 +96,8 @@ class RingReader : public Ring {
  public:
   using Ring::Ring;
 
+  static constexpr size_t kPrefetched = 2 * kKiB;
+
   // Calls deliver(frame) if one has come.
   template <class Deliver>
   bool try_read(Deliver deliver) {
@@ -96,6 +107,9 @@ class RingReader : public Ring {
     if (length == kSkipToStart) {
       position_ += bytes_to_end();
       return try_read(deliver);
+    }
+    for (size_t at = kCacheLine; at < std::min(kWord + length, kPrefetched); at += kCacheLine) {
+      __builtin_prefetch(slot(position_) + at);
     }
     progress_->store(2 * position_ + 1, std::memory_order_release);
     deliver(Bytes(slot(position_) + kWord, std::min<size_t>(length, bytes_to_end() - kWord)));

@@ -14,8 +14,8 @@ namespace {
 using namespace std::chrono_literals;
 
 // Short frames let the reader start while the writer is still packing.
-constexpr FrameLimits kLimits{.largest = 16 * kKiB - kCacheLine, .batch = 4 * kKiB};
-constexpr size_t kSmallestRing = 64 * kKiB;
+constexpr FrameLimits kLimits{.largest = 32 * kKiB - kCacheLine, .batch = 1 * kKiB};
+constexpr size_t kSmallestRing = 128 * kKiB;
 constexpr size_t kLargestRing = 256 * kKiB;
 constexpr size_t kRingBudget = 8 * kMiB;
 // Several round trips, so that a peer that polls is seldom taken to be away.
@@ -36,12 +36,17 @@ uint64_t host_identity() {
   return std::hash<std::string>()(text(boot, pids, geteuid()));
 }
 
-std::span<std::byte> slots_of(RingHeader& header) { return {reinterpret_cast<std::byte*>(&header + 1), header.capacity}; }
+std::span<std::byte> slots_of(RingHeader& header) {
+  return {reinterpret_cast<std::byte*>(&header + 1), header.capacity};
+}
 
 }  // namespace
 
 ShmEndpoint::ShmEndpoint(ShmBtl& btl, const ShmCard& card, bool try_cross_memory)
-    : Endpoint(kLimits), btl_(btl), neighbour_(card), cross_memory_(try_cross_memory && neighbour_.allows_cross_memory()) {}
+    : Endpoint(kLimits),
+      btl_(btl),
+      neighbour_(card),
+      cross_memory_(try_cross_memory && neighbour_.allows_cross_memory()) {}
 
 void ShmEndpoint::connect() {
   const size_t capacity = std::clamp(std::bit_floor(kRingBudget / btl_.endpoints_.size()), kSmallestRing, kLargestRing);
@@ -71,6 +76,7 @@ int ShmEndpoint::drain_backlog() {
   int written = 0;
   for (; !backlog_.empty() && ring_->try_write(backlog_.front()->head(), backlog_.front()->payload()); ++written) {
     backlog_.pop_front();
+    next_look_.reset();
   }
   return written;
 }
@@ -114,7 +120,7 @@ void ShmBtl::answer_doorbell() const {
   mailbox_->rung.exchange(false);
 }
 
-int ShmBtl::poll(Clock::time_point now) {
+int ShmBtl::poll() {
   if (mailbox_->away.load(std::memory_order_relaxed) && !on_progress_thread) {
     mailbox_->away.store(false, std::memory_order_relaxed);
   }
@@ -125,14 +131,12 @@ int ShmBtl::poll(Clock::time_point now) {
     // One frame each: a look at the slot after it would be a cache miss on the way back to the application.
     events += inbound.ring.try_read([&](Bytes frame) { receiver_.receive({frame, {}}); }) ? 1 : 0;
   }
-  std::erase_if(watched_, [&](ShmEndpoint* endpoint) {
-    const int written = endpoint->drain_backlog();
-    if (written > 0) endpoint->next_look_.reset();
-    events += written;
-    endpoint->watched_ = endpoint->watch(now);
-    return !endpoint->watched_;
-  });
+  for (ShmEndpoint* endpoint : watched_) events += endpoint->drain_backlog();
   return events;
+}
+
+void ShmBtl::keep_time(Clock::time_point now) {
+  std::erase_if(watched_, [&](ShmEndpoint* endpoint) { return !(endpoint->watched_ = endpoint->watch(now)); });
 }
 
 void ShmBtl::adopt_new_rings() {

@@ -63,7 +63,8 @@ class ShmBtl final : public Btl {
   // Takes the rings of the doorbell, before the progress thread looks for work. Thread-safe.
   void answer_doorbell() const;
 
-  int poll(Clock::time_point now) override;
+  int poll() override;
+  void keep_time(Clock::time_point now) override;
   Rest prepare_to_sleep() override { return watched_.empty() ? Rest::until_woken : Rest::briefly; }
   int wake_descriptor() const override { return doorbell_[0].descriptor(); }
 

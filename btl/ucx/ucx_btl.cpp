@@ -12,8 +12,8 @@ namespace {
 
 constexpr unsigned kFrameHandler = 0;
 // A frame fits one TCP segment of UCX, so it leaves from the user's buffer and is executed where it is received.
-constexpr size_t kSegment = 512 * kKiB;
-constexpr FrameLimits kLimits{.largest = kSegment / 2 + kKiB, .batch = 32 * kKiB};
+constexpr size_t kSegment = 258 * kKiB;
+constexpr FrameLimits kLimits{.largest = kSegment - kKiB, .batch = 32 * kKiB};
 
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, void (*)(Handle)>;
@@ -34,7 +34,6 @@ Owned<ucp_config_t*> make_config() {
     check_ucx(ucx().ucp_config_modify(read, name.c_str(), value.c_str()), "take a setting");
   };
   if (!std::getenv("UCX_TLS")) set("TLS", "^sm");  // btl/shm serves the host.
-  set("ADAPTIVE_PROGRESS", "n");                   // Else a first message waits for UCX's own thread.
   set("MAX_EAGER_RAILS", "1");
   if (may_use_tcp()) {
     unsigned major = 0;
@@ -78,8 +77,8 @@ class UcxEndpoint final : public Endpoint {
         UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
     params.address = reinterpret_cast<const ucp_address_t*>(address.data());
     params.err_mode = UCP_ERR_HANDLING_MODE_PEER;
-    params.err_handler = {[](void* self, ucp_ep_h, ucs_status_t status) { static_cast<UcxEndpoint*>(self)->note(status); },
-                          this};
+    params.err_handler = {
+        [](void* self, ucp_ep_h, ucs_status_t status) { static_cast<UcxEndpoint*>(self)->note(status); }, this};
     check_ucx(ucx().ucp_ep_create(worker, &params, &endpoint_), "reach a peer");
   }
 
@@ -107,8 +106,8 @@ class UcxEndpoint final : public Endpoint {
     Bytes header = message->head();
     Bytes data = message->payload();
     if (data.empty()) std::swap(header, data);
-    void* request =
-        ucx().ucp_am_send_nbx(endpoint_, kFrameHandler, header.data(), header.size(), data.data(), data.size(), &params);
+    void* request = ucx().ucp_am_send_nbx(endpoint_, kFrameHandler, header.data(), header.size(), data.data(),
+                                          data.size(), &params);
     if (UCS_PTR_IS_ERR(request)) note(UCS_PTR_STATUS(request));
     if (UCS_PTR_IS_PTR(request)) std::ignore = message.release();  // The callback owns it now.
   }
@@ -125,8 +124,8 @@ class UcxBtl final : public NetworkBtl {
   UcxBtl(Receiver& receiver, WatchUnmaps watch_unmaps)
       : context_(make_context(watch_unmaps)), worker_(make_worker(context_.get())) {
     ucp_am_handler_param_t handler{};
-    handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG |
-                         UCP_AM_HANDLER_PARAM_FIELD_FLAGS;
+    handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB |
+                         UCP_AM_HANDLER_PARAM_FIELD_ARG | UCP_AM_HANDLER_PARAM_FIELD_FLAGS;
     handler.id = kFrameHandler;
     handler.flags = UCP_AM_FLAG_WHOLE_MSG;
     handler.cb = deliver;
@@ -149,7 +148,7 @@ class UcxBtl final : public NetworkBtl {
     return *endpoint;
   }
 
-  int poll(Clock::time_point) override { return static_cast<int>(ucx().ucp_worker_progress(worker_.get())); }
+  int poll() override { return static_cast<int>(ucx().ucp_worker_progress(worker_.get())); }
   Rest prepare_to_sleep() override {
     const ucs_status_t status = ucx().ucp_worker_arm(worker_.get());
     if (status == UCS_OK) return Rest::until_woken;

@@ -3,9 +3,9 @@
 #pragma once
 
 #include <mpi.h>
-#include <stdbool.h> // NOLINT(modernize-deprecated-headers)
-#include <stddef.h>  // NOLINT(modernize-deprecated-headers)
-#include <stdint.h>  // NOLINT(modernize-deprecated-headers)
+#include <stdbool.h>  // NOLINT(modernize-deprecated-headers)
+#include <stddef.h>   // NOLINT(modernize-deprecated-headers)
+#include <stdint.h>   // NOLINT(modernize-deprecated-headers)
 
 #ifdef __cplusplus
 extern "C" {

@@ -1,6 +1,6 @@
 // The entry points of MPI_Put, MPI_Get and the atomics, with their fast paths for mapped memory and one predefined type
-// on all sides. A call tries up to three tiers: one word, a contiguous span, and general_calls.cpp, which also takes all
-// bad input. The tiers share a signature, so that each jumps to the next without having built a stack frame.
+// on all sides. A call tries up to three tiers: one word, a contiguous span, and general_calls.cpp, which also takes
+// all bad input. The tiers share a signature, so that each jumps to the next without having built a stack frame.
 #include <mutex>
 
 #include "common/combine.hpp"

@@ -30,7 +30,8 @@ struct Target {
 }
 
 void require_fit(const char* from, uint64_t bytes, const char* into, uint64_t room) {
-  if (bytes > room) fail(Fault::truncate, "the ", bytes, " bytes of the ", from, " do not fit the ", room, " of the ", into);
+  if (bytes > room)
+    fail(Fault::truncate, "the ", bytes, " bytes of the ", from, " do not fit the ", room, " of the ", into);
 }
 
 // Bytes and mixtures match anything, as programs expect of MPI_REPLACE and MPI_NO_OP.
@@ -62,7 +63,23 @@ void perform(MPI_Win win, Target target, Operation& operation, MPI_Request* requ
   *request = made;
 }
 
+// Spares a run of small messages the making of three layouts each. `origin` and `result` are null if there is none.
+[[gnu::always_inline]] inline bool try_enqueue(MPI_Win win, Action action, Op op, const Items* origin,
+                                               const Items* result, Target target) {
+  const auto differs = [&](const Items* items) {
+    return items && (items->type != target.type || items->count != target.count);
+  };
+  const uint64_t bytes = farside_dense_size(target.type) * static_cast<uint64_t>(target.count);
+  if (differs(origin) || differs(result) || bytes == 0 || bytes >= kBorrowFrom) return false;
+  const Element element = is_atomic(action) ? named_element(target.type) : Element::opaque;
+  return (!is_atomic(action) || is_defined(op, element)) &&
+         window_of(win).try_enqueue(target.rank, target.displacement,
+                                    {action, op, element, bytes, origin ? bytes_at(origin->address) : nullptr,
+                                     result ? bytes_at(result->address) : nullptr});
+}
+
 void put(MPI_Win win, Items origin, Target target, MPI_Request* request) {
+  if (!request && try_enqueue(win, Action::put, Op::no_op, &origin, nullptr, target)) return;
   Operation operation = describe(Action::put, Op::no_op, target, origin, kNone);
   operation.bytes = operation.origin.layout.bytes();
   require_fit("origin", operation.bytes, "target", operation.target.bytes());
@@ -70,6 +87,7 @@ void put(MPI_Win win, Items origin, Target target, MPI_Request* request) {
 }
 
 void get(MPI_Win win, Items origin, Target target, MPI_Request* request) {
+  if (!request && try_enqueue(win, Action::get, Op::no_op, nullptr, &origin, target)) return;
   Operation operation = describe(Action::get, Op::no_op, target, kNone, origin);
   operation.bytes = operation.target.bytes();
   require_fit("target", operation.bytes, "origin", operation.result.layout.bytes());
@@ -80,9 +98,14 @@ void get(MPI_Win win, Items origin, Target target, MPI_Request* request) {
 void accumulate(MPI_Win win, Items origin, const Items* result, Target target, MPI_Op op, MPI_Request* request) {
   const unsigned index = farside_op_index(op);
   if (index >= kOps) fail(Fault::op, "one-sided operations take only the predefined ops");
-  if (static_cast<Op>(index) == Op::no_op) origin = kNone;
-  Operation operation = describe(result ? Action::fetch_accumulate : Action::accumulate, static_cast<Op>(index), target,
-                                 origin, result ? *result : kNone);
+  const Action action = result ? Action::fetch_accumulate : Action::accumulate;
+  const auto kind = static_cast<Op>(index);
+  if (kind == Op::no_op) origin = kNone;
+  if (!request && try_enqueue(win, action, kind, kind == Op::no_op && result ? nullptr : &origin, result, target)) {
+    if (result) succeed_and_serve(win);
+    return;
+  }
+  Operation operation = describe(action, kind, target, origin, result ? *result : kNone);
   const uint64_t target_bytes = operation.target.bytes();
   if (target_bytes > 0) {
     operation.element = element_of(target.type);
@@ -175,8 +198,8 @@ void accumulate(MPI_Win win, Items origin, const Items* result, Target target, M
   return guarded(win, "MPI_Compare_and_swap", [&](Window& window) {
     const Element element = farside_is_predefined(type) ? element_of(type) : Element::opaque;
     if (!can_compare_and_swap(element)) fail(Fault::type, "the datatype must be a predefined integer, logical or byte");
-    Operation operation =
-        describe(Action::compare_swap, Op::replace, {rank, displacement, 1, type}, {origin, 1, type}, {result, 1, type});
+    Operation operation = describe(Action::compare_swap, Op::replace, {rank, displacement, 1, type}, {origin, 1, type},
+                                   {result, 1, type});
     operation.element = element;
     operation.expected = bytes_at(expected);
     operation.bytes = size_of(element);

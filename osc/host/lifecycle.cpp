@@ -114,7 +114,7 @@ void farside_on_finalize() {
 
 int farside_on_progress() {
   Fabric* fabric = polled_fabric.load(std::memory_order_acquire);
-  return fabric ? fabric->poll() : 0;
+  return fabric ? fabric->poll_for_host() : 0;
 }
 
 bool farside_can_share_memory(MPI_Comm comm) {
@@ -145,7 +145,8 @@ int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm 
   } catch (...) {
     // The host turns most classes into MPI_ERR_WIN, so the reason is always printed: by each rank that may abort first.
     const Error error = current_error();
-    if (communicator.rank() == 0 || farside_comm_errors_are_fatal(comm)) trace::line("cannot create a window: ", error.what());
+    if (communicator.rank() == 0 || farside_comm_errors_are_fatal(comm))
+      trace::line("cannot create a window: ", error.what());
     return error_class(error.fault());
   }
 }

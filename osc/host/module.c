@@ -54,7 +54,8 @@ void farside_subscribe(MPI_Win win, const char* key, const char* initial) {
 
 bool farside_read_info(MPI_Win win, const char* key, char* value, int capacity) {
   int found = 0;
-  if (!opal_list_is_empty(&win->super.s_info->super)) opal_info_get(win->super.s_info, key, capacity - 1, value, &found);
+  if (!opal_list_is_empty(&win->super.s_info->super))
+    opal_info_get(win->super.s_info, key, capacity - 1, value, &found);
   return found;
 }
 

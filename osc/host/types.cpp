@@ -53,8 +53,10 @@ const TypeMap& type_map_of(MPI_Datatype type) {
   farside_describe_type(type, &compilation);
   if (compilation.error) std::rethrow_exception(compilation.error);
   auto map = std::make_unique<Ref<TypeMap>>(compilation.compiler.finish());
-  if (type_keyval == MPI_KEYVAL_INVALID) PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget_type, &type_keyval, nullptr);
-  if (PMPI_Type_set_attr(type, type_keyval, map.get()) != MPI_SUCCESS) fail(Fault::no_memory, "cannot cache a datatype");
+  if (type_keyval == MPI_KEYVAL_INVALID)
+    PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget_type, &type_keyval, nullptr);
+  if (PMPI_Type_set_attr(type, type_keyval, map.get()) != MPI_SUCCESS)
+    fail(Fault::no_memory, "cannot cache a datatype");
   return **map.release();
 }
 
@@ -130,8 +132,8 @@ Layout layout_of_derived(MPI_Datatype type, int count) {
   const auto items = static_cast<uint64_t>(count);
   farside_blocks blocks{};
   if (!farside_as_blocks(type, &blocks)) return Layout(type_map_of(type), items, farside_extent(type));
-  return Layout({.offset = blocks.offset, .length = blocks.length, .count = blocks.count, .stride = blocks.stride}, items,
-                farside_extent(type));
+  return Layout({.offset = blocks.offset, .length = blocks.length, .count = blocks.count, .stride = blocks.stride},
+                items, farside_extent(type));
 }
 
 }  // namespace farside

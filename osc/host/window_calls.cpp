@@ -53,7 +53,8 @@ LockMode mode_of(int type) { return type == MPI_LOCK_EXCLUSIVE ? LockMode::exclu
 }
 
 int flush(int rank, MPI_Win win, Completion completion) {
-  return fast_path_of(win).flush_is_trivial(rank) ? finish_flush(win, completion) : flush_in_full(rank, win, completion);
+  return fast_path_of(win).flush_is_trivial(rank) ? finish_flush(win, completion)
+                                                  : flush_in_full(rank, win, completion);
 }
 
 int flush_all(MPI_Win win, Completion completion) {
@@ -85,7 +86,8 @@ int farside_sync(MPI_Win win) {
 }
 
 int farside_lock_all(int assertion, MPI_Win win) {
-  return guarded(win, "MPI_Win_lock_all", [&](Window& window) { window.lock_all((assertion & MPI_MODE_NOCHECK) != 0); });
+  return guarded(win, "MPI_Win_lock_all",
+                 [&](Window& window) { window.lock_all((assertion & MPI_MODE_NOCHECK) != 0); });
 }
 
 int farside_unlock_all(MPI_Win win) {

@@ -1,0 +1,84 @@
+// A btl between hosts. Its peers find each other by an address of its own, and it may be accelerated by RDMA.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "btl/btl.hpp"
+#include "common/ref.hpp"
+
+namespace farside {
+
+// An origin's RDMA operations that are under way. They count down in Btl::poll(), also when the endpoint fails.
+struct RdmaTally {
+  uint32_t pending = 0;    // Not yet known to be complete at the target.
+  uint32_t borrowing = 0;  // Those that still use the caller's buffer.
+};
+
+// What a btl has done since it was opened.
+struct RdmaCounters {
+  uint64_t writes = 0;
+  uint64_t reads = 0;
+  uint64_t atomics = 0;
+  uint64_t sends = 0;
+  uint64_t completions = 0;  // Of the above; receives are not counted.
+};
+
+// Own memory that peers may reach for as long as this lives. Destroy it under the caller's lock, and before its btl.
+class Registration : public Counted {
+ public:
+  static constexpr size_t kLongestKey = 240;
+
+  virtual Bytes key() const = 0;
+};
+
+// A peer's registered memory. No call blocks, and operations have no order among themselves or with messages.
+// Buffers may be any memory, of any length. They and the tally must stay until it has counted down; this need not.
+class RemoteRegion {
+ public:
+  virtual ~RemoteRegion() = default;
+
+  virtual void write(RemoteAddress to, Bytes from, RdmaTally& tally) = 0;
+  virtual void read(RemoteAddress from, std::span<std::byte> to, RdmaTally& tally) = 0;
+  // Only if NetworkBtl::has_atomics(). They are atomic against each other, but not against any CPU.
+  virtual void fetch_add(RemoteAddress word, uint64_t addend, uint64_t& before, RdmaTally& tally) = 0;
+  virtual void compare_swap(RemoteAddress word, uint64_t expected, uint64_t desired, uint64_t& before,
+                            RdmaTally& tally) = 0;
+};
+
+class NetworkEndpoint : public Endpoint {
+ public:
+  using Endpoint::Endpoint;
+
+  // Null if no RDMA lane leads to the peer.
+  virtual std::unique_ptr<RemoteRegion> open_region(Bytes key) = 0;
+};
+
+class NetworkBtl : public Btl {
+ public:
+  virtual Bytes address() const = 0;
+  // Connects on first use; `process` may be this one if has_atomics(). Throws if no transport reaches the address.
+  virtual NetworkEndpoint& endpoint(uint64_t process, Bytes address) = 0;
+
+  // Whether this process has an RDMA device.
+  virtual bool is_accelerated() const = 0;
+  virtual bool has_atomics() const = 0;
+  // Throws with the reason, such as the limit on locked memory.
+  virtual Ref<Registration> expose(AddressRange memory) = 0;
+  virtual RdmaCounters counters() const = 0;
+};
+
+using UnmapListener = void (*)(void* start, size_t bytes);
+// Has the host report memory that is about to be unmapped. False if it cannot. The listener runs on any thread, also
+// inside malloc and free, and stays registered until the process ends.
+using WatchUnmaps = bool (*)(UnmapListener listener);
+
+// What opens a network btl.
+struct NetworkSetup {
+  Receiver& receiver;
+  uint64_t process;  // This one's identity.
+  WatchUnmaps watch_unmaps;
+};
+
+}  // namespace farside
