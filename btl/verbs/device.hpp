@@ -1,0 +1,41 @@
+// The one RDMA device that a process uses: its IP addresses and its limits.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "btl/verbs/event_channel.hpp"
+
+namespace farside::verbs {
+
+struct Interface {
+  std::string name;
+  SocketAddress address;
+};
+
+class Device {
+ public:
+  // Takes the device with the fastest active port that has an IP address. Throws if there is none.
+  explicit Device(EventChannel& channel);
+
+  ibv_context* context() const { return context_; }
+  ibv_pd* domain() const { return domain_.get(); }
+  const ibv_device_attr& limits() const { return limits_; }
+  size_t longest_message() const { return longest_message_; }
+  bool has_atomics() const { return limits_.atomic_cap != IBV_ATOMIC_NONE; }
+
+  // At least one, and no more than a Contact holds.
+  const std::vector<Interface>& interfaces() const { return interfaces_; }
+  const Interface& interface_closest_to(const SocketAddress& address) const;
+  // "interface ib0, address 192.0.2.1, device mlx5_0"
+  std::string describe(const Interface& interface) const;
+
+ private:
+  ibv_context* context_ = nullptr;  // librdmacm keeps it open.
+  ibv_device_attr limits_{};
+  size_t longest_message_ = SIZE_MAX;
+  std::vector<Interface> interfaces_;
+  Owned<ibv_pd> domain_;
+};
+
+}  // namespace farside::verbs
