@@ -47,16 +47,18 @@ farside_product(farside_kernels)
 target_compile_options(farside_kernels PRIVATE -fno-tree-vectorize -falign-loops=32
                        $<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
 
+include(cmake/verbs.cmake)
+
 farside_component(osc
   osc/fabric.cpp osc/guard.cpp osc/progress_thread.cpp osc/team.cpp
   osc/window_access.cpp osc/window_active.cpp osc/window_dynamic.cpp osc/window_life.cpp osc/window_passive.cpp
-  osc/window_peers.cpp
+  osc/window_peers.cpp osc/window_rdma.cpp
   osc/host/component.c osc/host/datatype.c osc/host/module.c osc/host/request.c osc/host/services.c
   osc/host/data_calls.cpp osc/host/errors.cpp osc/host/general_calls.cpp osc/host/host.cpp osc/host/lifecycle.cpp osc/host/types.cpp
   osc/host/window_calls.cpp)
-target_link_libraries(mca_osc_farside PRIVATE farside_core farside_kernels Threads::Threads)
+target_link_libraries(mca_osc_farside PRIVATE farside_core farside_kernels farside_verbs Threads::Threads)
 if(FARSIDE_UCX_HEADERS)
-  target_sources(mca_osc_farside PRIVATE btl/ucx/library.cpp btl/ucx/ucx_btl.cpp)
+  target_sources(mca_osc_farside PRIVATE btl/ucx/library.cpp btl/ucx/rdma.cpp btl/ucx/ucx_btl.cpp btl/ucx/worker.cpp)
   target_include_directories(mca_osc_farside SYSTEM PRIVATE ${FARSIDE_UCX_HEADERS})
 else()
   target_sources(mca_osc_farside PRIVATE btl/ucx/absent.cpp)

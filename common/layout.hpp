@@ -66,6 +66,11 @@ class Cursor {
   Shape next(uint64_t max_bytes, uint32_t max_blocks = kAnyBlocks);
   // How many of the next bytes are contiguous.
   uint64_t run_ahead() const;
+  // Passes `bytes`, which run_ahead() must allow, and returns their offset.
+  int64_t take_run(uint64_t bytes) {
+    const Shape shape = next(bytes);
+    return shape.offset + (shape.blocks ? shape.blocks[0].offset : 0);
+  }
 
   // Calls visit(shape) until `bytes` are passed.
   template <class Visit>

@@ -127,8 +127,7 @@ const std::array<ElementTraits, kElements> element_traits{
 
 Shape next_elements(Cursor& cursor, Element element, uint64_t max_bytes, uint32_t max_blocks) {
   if (element != Element::short_int) return cursor.next(max_bytes - max_bytes % size_of(element), max_blocks);
-  Shape shape = cursor.next(sizeof(int16_t));
-  shape.offset += shape.blocks ? shape.blocks[0].offset : 0;
+  Shape shape{.offset = cursor.take_run(sizeof(int16_t))};
   cursor.walk(sizeof(int32_t), [](const Shape&) {});
   set_pattern(shape, kShortIntPattern);
   return shape;

@@ -45,11 +45,7 @@ class Stream {
   }
 
   uint64_t run_ahead() const { return cursor_.run_ahead(); }
-  // Passes `bytes`, which run_ahead() must allow, and returns where they lie.
-  std::byte* take_run(uint64_t bytes) {
-    const Shape shape = cursor_.next(bytes);
-    return displace(base_, shape.offset + (shape.blocks ? shape.blocks[0].offset : 0));
-  }
+  std::byte* take_run(uint64_t bytes) { return displace(base_, cursor_.take_run(bytes)); }
   // The next bytes, packed: in place if they are contiguous, else in `scratch`.
   const std::byte* view(uint64_t bytes, std::byte* scratch) {
     if (run_ahead() >= bytes) return take_run(bytes);

@@ -55,4 +55,23 @@ auto agree(const host::Communicator& comm, Step step) {
   return values;
 }
 
+// A string of bytes from each rank.
+class Gathered {
+ public:
+  Gathered() = default;
+  // Collective. `longest` is the same on all ranks.
+  Gathered(const host::Communicator& comm, std::vector<std::byte> own, size_t longest)
+      : all_(longest * static_cast<size_t>(comm.size())), each_(longest) {
+    own.resize(longest);
+    if (longest > 0) comm.allgather(own.data(), all_.data(), longest);
+  }
+
+  // With zeroes after its end.
+  Bytes of(int rank) const { return Bytes(all_).subspan(static_cast<size_t>(rank) * each_, each_); }
+
+ private:
+  std::vector<std::byte> all_;
+  size_t each_ = 0;
+};
+
 }  // namespace farside

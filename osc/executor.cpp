@@ -195,6 +195,10 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
     fence.notices[static_cast<uint32_t>(command.address)] += command.length;
     return Outcome::done;
   }
+  if (command.action == Action::describe) {
+    describe_region(command.address);
+    return Outcome::done;
+  }
   if (RemoteAddress(command.address) != RemoteAddress::of(&exposure_.state)) return Outcome::malformed;
 
   if (command.action == Action::lock) return take_lock(command.length);
@@ -216,6 +220,19 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
     return Outcome::malformed;
   }
   return Outcome::done;
+}
+
+void Executor::describe_region(uint64_t address) {
+  RegionKey answer{};
+  if (const auto next = exposure_.registered.upper_bound(address); next != exposure_.registered.begin()) {
+    const auto& [start, region] = *std::prev(next);
+    if (address - start < region.size) {
+      answer = {start, region.size, {}};
+      const Bytes key = region.registration->key();
+      std::copy(key.begin(), key.end(), answer.key.begin());
+    }
+  }
+  reply(sizeof answer).append_value(answer);
 }
 
 Executor::Outcome Executor::take_lock(uint32_t mode) {

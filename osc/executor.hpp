@@ -37,6 +37,7 @@ class Executor {
   bool run(const FrameHeader& header, FrameReader& commands);
   Outcome run_on_memory(const Command& command, FrameReader& commands);
   Outcome run_on_state(const Command& command);
+  void describe_region(uint64_t address);
   Outcome take_lock(uint32_t mode);
   void execute(const Command& command, const Shape& shape, const std::byte* data);
   void reply_with(std::byte* base, const Shape& shape);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 
+#include "btl/network.hpp"
 #include "common/address.hpp"
 #include "common/shape.hpp"
 #include "osc/region_table.hpp"
@@ -17,6 +18,11 @@ struct FenceTally {
   std::map<uint32_t, uint32_t> notices;  // For each rank, how many fence_end commands are on their way to it.
   std::array<uint32_t, 16> rounds{};     // How many senders of each round have been heard.
   uint32_t ends = 0;
+};
+
+struct RegisteredRegion {
+  uint64_t size;
+  Ref<Registration> registration;
 };
 
 inline AddressRange range_at(RemoteAddress base, Bounds bounds) { return {base + bounds.lower, bounds.size()}; }
@@ -46,6 +52,7 @@ struct Exposure {
   uint32_t ranks;
   RegionTable regions{state.regions};
   FenceTally fence{};
+  std::map<uint64_t, RegisteredRegion> registered{};  // By start.
 };
 
 }  // namespace farside

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "btl/ucx/ucx_btl.hpp"
+#include "btl/verbs/verbs_btl.hpp"
+#include "common/trace.hpp"
 #include "osc/executor.hpp"
 #include "osc/host.hpp"
 #include "osc/outbox.hpp"
@@ -26,7 +29,12 @@ void Fabric::shut_down() {
   thread_.reset();
   inboxes_.clear();
   btls_.clear();
-  ucx_.reset();
+  for (const auto& [choice, btl] : std::exchange(networks_, {})) {
+    if (!trace::enabled(trace::Topic::summary)) continue;
+    const RdmaCounters counted = btl->counters();
+    trace::line("btl ", name_of(choice), ": sends ", counted.sends, " writes ", counted.writes, " reads ",
+                counted.reads, " atomics ", counted.atomics, " completions ", counted.completions);
+  }
   shm_.reset();
 }
 
@@ -48,14 +56,15 @@ void Fabric::unlock() {
 
 // Whether something would be left undone if the application made no further call.
 [[gnu::noinline]] bool Fabric::needs_watching() {
-  return !agenda_.holding.empty() || !agenda_.parked.empty() || shm_->prepare_to_sleep() != Btl::Rest::until_woken;
+  return std::exchange(posted_rdma_, false) || !agenda_.holding.empty() || !agenda_.parked.empty() ||
+         shm_->prepare_to_sleep() != Btl::Rest::until_woken;
 }
 
 int Fabric::poll() {
   if (listeners_.load(std::memory_order_relaxed) == 0) return 0;
   if (!try_lock()) return 0;
   std::optional<Clock::time_point> now;
-  if (ucx_ || ++polls_ % kPollsPerClockReading == 0)
+  if (!networks_.empty() || ++polls_ % kPollsPerClockReading == 0)
     last_poll_.store(now.emplace(Clock::now()), std::memory_order_relaxed);
   const int events = serve(now);
   if (events > 0) {
@@ -124,13 +133,32 @@ Btl::Rest Fabric::prepare_to_sleep() {
   return rest;
 }
 
-NetworkBtl& Fabric::ucx() {
-  if (!ucx_) {
-    ucx_ = open_ucx(*this, host::watch_unmaps);
-    add_btl(*ucx_);
-    shm_->ring_own_doorbell();  // The progress thread has one more descriptor to sleep on.
+NetworkBtl& Fabric::network(BtlChoice choice) {
+  if (const auto open = networks_.find(choice); open != networks_.end()) return *open->second;
+  const NetworkSetup setup{receiver(), shm_->card().process, host::watch_unmaps};
+  NetworkBtl& btl =
+      *networks_.emplace(choice, choice == BtlChoice::ucx ? open_ucx(setup) : open_verbs(setup)).first->second;
+  add_btl(btl);
+  shm_->ring_own_doorbell();  // The progress thread has one more descriptor to sleep on.
+  return btl;
+}
+
+BackgroundWork::NetworkDescriptors Fabric::network_descriptors() const {
+  NetworkDescriptors descriptors = kNoDescriptors;
+  std::transform(networks_.begin(), networks_.end(), descriptors.begin(),
+                 [](const auto& network) { return network.second->wake_descriptor(); });
+  return descriptors;
+}
+
+Ref<Registration> Fabric::try_expose(NetworkBtl& btl, AddressRange memory) {
+  try {
+    return btl.expose(memory);
+  } catch (const Error& error) {
+    if (!std::exchange(has_warned_of_registration_, true)) {
+      trace::line("peers reach some memory by messages instead of RDMA: ", error.what());
+    }
+    return {};
   }
-  return *ucx_;
 }
 
 void Fabric::add_listener() {

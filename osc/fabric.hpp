@@ -2,14 +2,15 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <optional>
 #include <thread>
 #include <unordered_map>
 #include <vector>
 
+#include "btl/network.hpp"
 #include "btl/shm/shm_btl.hpp"
-#include "btl/ucx/ucx_btl.hpp"
 #include "common/ref.hpp"
 #include "osc/link.hpp"
 #include "osc/progress_thread.hpp"
@@ -46,6 +47,7 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   int poll();
   // The same from the host's progress loop, whose own system calls would delay the next frame of a conversation.
   int poll_for_host();
+  void stop_thread() { thread_.reset(); }
   // Stops the progress thread and drops the btls with their messages. No call may follow but those that close windows.
   void shut_down();
   std::atomic<bool> has_lazy_locks{false};
@@ -54,7 +56,12 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   Agenda& agenda() { return agenda_; }
   Receiver& receiver() { return *this; }
   ShmBtl& shm() { return *shm_; }
-  NetworkBtl& ucx();
+  // One of kNetworkBtls, opened on first use. Throws if it cannot be used.
+  NetworkBtl& network(BtlChoice choice);
+  // Null if that fails. The reason is printed the first time.
+  Ref<Registration> try_expose(NetworkBtl& btl, AddressRange memory);
+  // Has the progress thread push out what a btl may hold back.
+  void note_rdma() { posted_rdma_ = true; }
   void add_btl(Btl& btl) { btls_.push_back(&btl); }
   void remove_btl(Btl& btl) { std::erase(btls_, &btl); }
   void add_inbox(uint64_t token, Inbox& inbox) { inboxes_.emplace(token, &inbox); }
@@ -71,7 +78,7 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   void receive(Frame frame) noexcept override;
   int serve(std::optional<Clock::time_point> now) noexcept override;
   Btl::Rest prepare_to_sleep() override;
-  int network_descriptor() const override { return ucx_ ? ucx_->wake_descriptor() : -1; }
+  NetworkDescriptors network_descriptors() const override;
   bool try_lock();
   bool needs_watching();
 
@@ -83,7 +90,9 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   std::atomic<unsigned> eager_polls_{0};
   std::optional<Error> failure_;
   std::unique_ptr<ShmBtl> shm_;
-  std::unique_ptr<NetworkBtl> ucx_;
+  std::map<BtlChoice, std::unique_ptr<NetworkBtl>> networks_;
+  bool posted_rdma_ = false;
+  bool has_warned_of_registration_ = false;
   std::vector<Btl*> btls_;
   std::unique_ptr<ProgressThread> thread_;
 };

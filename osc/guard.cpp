@@ -12,9 +12,13 @@ constexpr auto kSpinTime = std::chrono::microseconds(60);
 
 }  // namespace
 
+void Guard::require_alive(const Endpoint& peer) {
+  if (!peer.failure().empty()) fail(Fault::other, "a peer is unreachable: ", peer.failure());
+}
+
 [[gnu::noinline]] void Guard::pause(Patience& patience, const Endpoint* peer) {
   if (locks_) fabric_.check();
-  if (peer && !peer->failure().empty()) fail(Fault::other, "a peer is unreachable: ", peer->failure());
+  if (peer) require_alive(*peer);
   release();
   if (++patience.rounds % kRoundsPerHostProgress != 0 && !patience.yields) {
     fabric_.poll();

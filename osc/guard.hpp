@@ -28,10 +28,17 @@ class Guard {
     for (Patience patience; !done();) pause(patience, peer);
   }
 
+  // One round of a wait that is long already.
+  void give_way() {
+    Patience none{.yields = true};
+    pause(none, nullptr);
+  }
+  static void require_alive(const Endpoint& peer);
+
  private:
   struct Patience {
     unsigned rounds = 0;
-    Clock::time_point since;
+    Clock::time_point since{};
     bool yields = false;
   };
 

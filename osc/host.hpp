@@ -6,8 +6,8 @@
 #include <memory>
 #include <string>
 
+#include "btl/network.hpp"
 #include "btl/pml/pml_btl.hpp"
-#include "btl/ucx/ucx_btl.hpp"
 #include "osc/operation.hpp"
 
 namespace farside::host {

@@ -126,6 +126,11 @@ void Outbox::delegate(Action action, RemoteAddress target, const std::byte* orig
   batch_->append_value(RemoteAddress::of(origin).value());
 }
 
+void Outbox::describe(RemoteAddress address, RegionKey& answer) {
+  add_command({Action::describe}, address, Shape::run(0, 0), 0);
+  expect(sizeof answer, reinterpret_cast<std::byte*>(&answer), nullptr);
+}
+
 void Outbox::signal(Action action, uint32_t argument, uint64_t address) {
   add_command({action}, RemoteAddress(address), Shape::run(0, argument), 0);
   ship_if_full();

@@ -30,6 +30,7 @@ class Outbox {
   void submit(const SmallOperation& operation, RemoteAddress address);
   // A pull or a push.
   void delegate(Action action, RemoteAddress target, const std::byte* origin, uint32_t bytes);
+  void describe(RemoteAddress address, RegionKey& answer);
   // A command on the state region.
   void signal(Action action, uint32_t argument, uint64_t address);
 

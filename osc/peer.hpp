@@ -22,6 +22,23 @@ struct CachedRegion {
   Ref<Segment> segment{};
 };
 
+// The way to a peer's state and memory by RDMA. A region is null if there is no lane or no key.
+struct RdmaAccess {
+  // After a few small transfers without a flush, a batch is the cheaper way.
+  bool has_room_for_small() const { return memory && small_unflushed < 4; }
+
+  NetworkEndpoint& endpoint;
+  std::unique_ptr<RemoteRegion> state;
+  std::unique_ptr<RemoteRegion> memory;
+  RdmaTally tally{};
+  uint32_t small_unflushed = 0;
+  uint32_t fences_seen = 0;
+  uint64_t free_lock_word = 0;  // As it was when this rank last let go.
+};
+
+// Who changes the word of a peer's window lock for this rank.
+enum class Locking : uint8_t { cpu, nic, message };
+
 struct Peer {
   static constexpr size_t kNowhere = SIZE_MAX;
 
@@ -42,6 +59,7 @@ struct Peer {
   Route route;
   std::vector<Ref<Segment>> segments;  // They keep the route's pointers valid.
   StateRegion* state;                  // Null unless the route maps it.
+  Locking locking;
   Epoch epoch{};
   // What its shortcut shows while it is admitted.
   uint64_t shortcut_size = 0;
@@ -52,6 +70,7 @@ struct Peer {
   Pairing* exposure = nullptr;  // This rank's exposure epochs for the peer.
   std::unique_ptr<Pairing> distant_exposure{};
   std::unique_ptr<Channel> channel{};
+  std::unique_ptr<RdmaAccess> rdma{};
   CachedRegion region{};
   Ref<Segment> shortcut_segment{};
   std::map<uint64_t, uint64_t> proven{};  // Ranges of a distant dynamic window that were accessed before.

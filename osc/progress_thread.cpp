@@ -58,11 +58,12 @@ std::optional<ProgressThread::Nap> ProgressThread::take_turn() {
   const Btl::Rest rest = work_.prepare_to_sleep();
   if (rest == Btl::Rest::not_now) return application_polls ? std::optional(Nap{}) : std::nullopt;
   work_.sleeps_without_timeout_ = quiet && rest == Btl::Rest::until_woken;
-  return Nap{work_.network_descriptor(), !work_.sleeps_without_timeout_};
+  return Nap{work_.network_descriptors(), !work_.sleeps_without_timeout_};
 }
 
 void ProgressThread::sleep(Nap nap) {
-  std::array<pollfd, 2> sources{{{doorbell_.wake_descriptor(), POLLIN, 0}, {nap.network_descriptor, POLLIN, 0}}};
+  std::array<pollfd, 3> sources{
+      {{doorbell_.wake_descriptor(), POLLIN, 0}, {nap.networks[0], POLLIN, 0}, {nap.networks[1], POLLIN, 0}}};
   const timespec timeout{0, std::chrono::nanoseconds(tick_).count()};
   was_woken_ = ppoll(sources.data(), sources.size(), nap.has_timeout ? &timeout : nullptr, nullptr) > 0;
   if (sources[0].revents != 0) doorbell_.answer_doorbell();

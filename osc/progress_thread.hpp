@@ -20,10 +20,13 @@ class BackgroundWork {
   friend class ProgressThread;
   ~BackgroundWork() = default;
 
+  using NetworkDescriptors = std::array<int, 2>;
+  static constexpr NetworkDescriptors kNoDescriptors{-1, -1};
+
   // These need the lock.
   virtual int serve(std::optional<Clock::time_point> now) noexcept = 0;
   virtual Btl::Rest prepare_to_sleep() = 0;
-  virtual int network_descriptor() const = 0;
+  virtual NetworkDescriptors network_descriptors() const = 0;
   // Returns whether the thread must be woken to take note.
   bool note_traffic() {
     had_traffic_ = true;
@@ -45,7 +48,7 @@ class ProgressThread {
 
  private:
   struct Nap {
-    int network_descriptor = -1;
+    BackgroundWork::NetworkDescriptors networks = BackgroundWork::kNoDescriptors;
     bool has_timeout = true;
   };
 

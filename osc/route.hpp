@@ -21,6 +21,9 @@ struct Record {
   uint64_t token;       // Messages to the window must carry it.
   uint32_t unit;
   bool shareable;  // Neighbours can map the memory.
+  // The keys to the two for RDMA follow the records, in this order. Zero: not registered.
+  uint8_t state_key_length = 0;
+  uint8_t memory_key_length = 0;
 };
 
 // How an origin stands to a target.

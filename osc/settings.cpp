@@ -19,7 +19,7 @@ std::string tidy(std::string_view value) {
 }  // namespace
 
 std::ostream& operator<<(std::ostream& out, const Settings& settings) {
-  return out << "btl=" << kBtlNames[static_cast<size_t>(settings.btl)] << " cpu_atomics=" << settings.cpu_atomics
+  return out << "btl=" << name_of(settings.btl) << " cpu_atomics=" << settings.cpu_atomics
              << " cross_memory=" << settings.cross_memory << " progress_thread=" << settings.progress_thread
              << " ranks_per_host=" << settings.ranks_per_host;
 }

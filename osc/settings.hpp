@@ -9,8 +9,11 @@
 
 namespace farside {
 
-enum class BtlChoice : uint8_t { automatic, ucx, pml };
-constexpr std::array<std::string_view, 3> kBtlNames{"auto", "ucx", "pml"};
+enum class BtlChoice : uint8_t { automatic, ucx, verbs, pml };
+constexpr std::array<std::string_view, 4> kBtlNames{"auto", "ucx", "verbs", "pml"};
+constexpr std::string_view name_of(BtlChoice btl) { return kBtlNames[static_cast<size_t>(btl)]; }
+// In the order of preference.
+inline constexpr std::array kNetworkBtls{BtlChoice::ucx, BtlChoice::verbs};
 
 // All ranks of a window must agree on these.
 struct Settings {

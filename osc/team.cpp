@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "osc/agree.hpp"
 #include "osc/guard.hpp"
 
 namespace farside {
@@ -21,14 +20,16 @@ struct Card {
 Team::Team(const host::Communicator& comm, const std::function<Ref<Fabric>()>& open_fabric) : rank_(comm.rank()) {
   meet(comm, open_fabric);
   if (one_host_) return;
-  const BtlChoice choice = fabric_->settings().btl;
-  if (choice != BtlChoice::pml) {
+  const BtlChoice wanted = fabric_->settings().btl;
+  for (const BtlChoice choice : kNetworkBtls) {
+    if (wanted != choice && wanted != BtlChoice::automatic) continue;
     try {
-      connect_ucx(comm);
+      connect_network(comm, choice);
       return;
     } catch (const Error& error) {
-      if (choice == BtlChoice::ucx) throw;
-      why_not_ucx_ = error.what();
+      if (wanted == choice) throw;
+      network_ = nullptr;
+      passed_over_ += text("; not ", name_of(choice), ", because ", error.what());
     }
   }
   connect_pml(comm);
@@ -85,26 +86,33 @@ void Team::meet(const host::Communicator& comm, const std::function<Ref<Fabric>(
   }
 }
 
-void Team::connect_ucx(const host::Communicator& comm) {
-  std::vector<std::byte> own;
-  const std::vector<size_t> lengths = agree(comm, [&] {
-    const Guard guard(*fabric_);
-    const Bytes address = fabric_->ucx().address();
-    own.assign(address.begin(), address.end());
-    return own.size();
-  });
-  own.resize(*std::max_element(lengths.begin(), lengths.end()));
-  ucx_addresses_.resize(own.size() * members_.size());
-  comm.allgather(own.data(), ucx_addresses_.data(), own.size());
+void Team::connect_network(const host::Communicator& comm, BtlChoice choice) {
+  struct Offer {
+    size_t address_length;
+    bool has_atomics;
+  };
+  size_t longest = 0;
+  bool atomics = true;
+  for (const Offer& offer : agree(comm, [&] {
+         const Guard guard(*fabric_);
+         network_ = &fabric_->network(choice);
+         return Offer{network_->address().size(), network_->has_atomics()};
+       })) {
+    longest = std::max(longest, offer.address_length);
+    atomics = atomics && offer.has_atomics;
+  }
+  addresses_ = Gathered(comm, {network_->address().begin(), network_->address().end()}, longest);
 
   // Endpoints are made on first use, when it is too late to choose another btl, so each rank tries one now.
   agree(comm, [&] {
     const Guard guard(*fabric_);
     int other = rank_;
     while (member(other).on_this_host) other = (other + 1) % size();
-    endpoint(other);
+    Guard::require_alive(endpoint(other));
     return true;
   });
+  btl_ = choice;
+  all_have_nic_atomics_ = atomics;
 }
 
 void Team::connect_pml(const host::Communicator& comm) {
@@ -138,23 +146,15 @@ void Team::check_machines_can_back(std::span<const Record> records) const {
   }
 }
 
-Relation Team::relation_to(int rank) const {
+Relation Team::relation_to(int rank, bool has_keys) const {
   if (rank == rank_) return {Relation::Place::self, false};
-  if (!member(rank).on_this_host) return {Relation::Place::other_host, false};
+  if (!member(rank).on_this_host) return {Relation::Place::other_host, has_keys && accelerated_btl() != nullptr};
   return {Relation::Place::same_host, member(rank).shm->memory() != nullptr};
-}
-
-std::string_view Team::btl_name(int rank) const {
-  if (member(rank).on_this_host) return "shm";
-  return pml_ ? "pml" : "ucx";
 }
 
 Endpoint& Team::endpoint(int rank) {
   if (member(rank).on_this_host) return *member(rank).shm;
-  if (pml_) return pml_->endpoint(rank);
-  const size_t length = ucx_addresses_.size() / members_.size();
-  return fabric_->ucx().endpoint(member(rank).process,
-                                 Bytes(ucx_addresses_).subspan(static_cast<size_t>(rank) * length, length));
+  return pml_ ? pml_->endpoint(rank) : network_endpoint(rank);
 }
 
 }  // namespace farside

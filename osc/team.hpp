@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "osc/agree.hpp"
 #include "osc/fabric.hpp"
 #include "osc/host.hpp"
 #include "osc/route.hpp"
@@ -36,12 +37,17 @@ class Team : public Counted {
   // Throws if the ranks of some machine ask for more memory together than it has.
   void check_machines_can_back(std::span<const Record> records) const;
 
-  Relation relation_to(int rank) const;
-  std::string_view btl_name(int rank) const;
-  // Why the btl between hosts is not UCX, or empty.
-  const std::string& why_not_ucx() const { return why_not_ucx_; }
-  // Needs the fabric's lock.
+  // `has_keys`: the rank has registered its memory.
+  Relation relation_to(int rank, bool has_keys) const;
+  std::string_view btl_name(int rank) const { return member(rank).on_this_host ? "shm" : name_of(btl_); }
+  // Why the btl between hosts is not a better one, or empty.
+  const std::string& passed_over() const { return passed_over_; }
+  // The btl between hosts, if it can do RDMA in this process.
+  NetworkBtl* accelerated_btl() const { return network_ && network_->is_accelerated() ? network_ : nullptr; }
+  bool all_have_nic_atomics() const { return all_have_nic_atomics_; }
+  // These need the fabric's lock. The network also leads to ranks on this host.
   Endpoint& endpoint(int rank);
+  NetworkEndpoint& network_endpoint(int rank) { return network_->endpoint(member(rank).process, addresses_.of(rank)); }
   // Drops the btl that is the team's own.
   void shut_down();
 
@@ -58,7 +64,7 @@ class Team : public Counted {
 
   const Member& member(int rank) const { return members_[static_cast<size_t>(rank)]; }
   void meet(const host::Communicator& comm, const std::function<Ref<Fabric>()>& open_fabric);
-  void connect_ucx(const host::Communicator& comm);
+  void connect_network(const host::Communicator& comm, BtlChoice choice);
   void connect_pml(const host::Communicator& comm);
 
   Ref<Fabric> fabric_;
@@ -68,8 +74,11 @@ class Team : public Counted {
   size_t sharers_ = 0;
   bool one_host_ = true;
   uint64_t least_memory_ = UINT64_MAX;
-  std::vector<std::byte> ucx_addresses_;
-  std::string why_not_ucx_;
+  BtlChoice btl_ = BtlChoice::pml;
+  NetworkBtl* network_ = nullptr;
+  Gathered addresses_;
+  bool all_have_nic_atomics_ = false;
+  std::string passed_over_;
   std::unique_ptr<PmlBtl> pml_;
 };
 

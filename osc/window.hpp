@@ -17,6 +17,9 @@
 
 namespace farside {
 
+// RDMA on a dynamic window takes a round trip for the key, which pays from this size.
+constexpr uint64_t kLongDynamicTransfer = 64 * kKiB;
+
 struct WindowRequest {
   Flavor flavor;
   std::byte* base;  // For Flavor::create.
@@ -41,6 +44,8 @@ class Window final : private Inbox {
   Window& operator=(const Window&) = delete;
   ~Window();
   void close();
+  // Lets go of all that belongs to a btl but its messages. Needs no other rank.
+  void abandon();
 
   Team& team() const { return *team_; }
   std::byte* base() const { return exposure_->memory.start.own_pointer(); }
@@ -126,6 +131,17 @@ class Window final : private Inbox {
   bool find_region(Peer& peer, AddressRange wanted);
   void require_dynamic() const;
 
+  // window_rdma.cpp
+  std::vector<std::byte> register_memory(Record& record);
+  void exchange_keys(const host::Communicator& comm, std::span<const Record> records, std::vector<std::byte> own);
+  RdmaAccess& rdma(Peer& peer);
+  bool try_rdma(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation);
+  std::unique_ptr<RemoteRegion> open_attached(Guard& guard, Peer& peer, AddressRange range);
+  bool admit_by_rdma(Guard& guard, Peer& peer);
+  void await_rdma(Guard& guard, Peer& peer, Completion completion);
+  void lock_by_nic(Guard& guard, Peer& peer, LockMode mode);
+  void unlock_by_nic(Guard& guard, Peer& peer);
+
   // window_passive.cpp
   void require_free_to_lock(Access kind) const;
   void confirm_lazy_lock();
@@ -165,7 +181,10 @@ class Window final : private Inbox {
   Ref<Segment> common_segment_;
   SharedPtr<StateRegion> state_;
   std::optional<Exposure> exposure_;
+  std::array<Ref<Registration>, 2> registrations_;
   std::vector<Record> records_;
+  Gathered keys_;
+  bool nic_locks_ = false;
   std::vector<StoredFrame> early_frames_;  // From ranks that finished creating the window first.
   std::vector<std::unique_ptr<Peer>> peers_;
   std::vector<Peer*> with_channel_;

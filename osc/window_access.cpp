@@ -49,6 +49,7 @@ bool Window::perform(int rank, int64_t displacement, const Operation& operation)
   const Guard guard(fabric_);
   Peer* target = peers_[static_cast<size_t>(rank)].get();
   if (!target || !target->epoch.open || !target->epoch.messaged) return false;
+  if (target->rdma && !is_atomic(operation.action) && target->rdma->has_room_for_small()) return false;
   Outbox& outbox = target->channel->outbox();
   if (!outbox.has_room() || (target->state && target->channel->endpoint().peer_is_away())) return false;
 
@@ -117,7 +118,9 @@ Outbox& Window::begin_messages(Guard& guard, Peer& peer) {
 
 bool Window::reach_unmapped(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation,
                             Outbox::Probe probe) {
-  if (!std::holds_alternative<NonAccelerated>(peer.route.path) && try_remote_memory(guard, peer, base, operation)) {
+  if (!std::holds_alternative<NonAccelerated>(peer.route.path) &&
+      (channel(peer).endpoint().memory() ? try_remote_memory(guard, peer, base, operation)
+                                         : !peer.state && try_rdma(guard, peer, base, operation))) {
     return false;
   }
   return begin_messages(guard, peer).submit(operation, base, granularity_, probe);
@@ -130,7 +133,7 @@ bool Window::try_remote_memory(Guard& guard, Peer& peer, RemoteAddress base, con
   if (operation.bytes < kLongBlock && !away) return false;
   RemoteMemory* memory = endpoint.memory();
   // Without its state, only the target knows which regions of a dynamic window are attached.
-  if (!memory || (!peer.state && policy_.flavor == Flavor::dynamic)) return false;
+  if (!peer.state && policy_.flavor == Flavor::dynamic) return false;
   const uint64_t blocks = operation.target.total_blocks();
   if (operation.bytes / blocks < kLongBlock && !(away && blocks <= kFewBlocks)) return false;
 

@@ -34,6 +34,7 @@ void Window::fence(bool no_precede, bool no_succeed) {
   }
   if (exposed_) fail(Fault::sync, "a fence is not allowed inside the epoch opened by MPI_Win_post");
 
+  for (Peer* peer : touched_.all()) await_rdma(guard, *peer, Completion::remote);
   // With nothing to complete, no message is needed: operations wait at their target until it has left this fence.
   if (!no_precede || !uses_messages_) barrier(guard);
   finish_active_access(guard);
@@ -154,6 +155,7 @@ void Window::complete() {
   Guard guard = enter();
   if (access_ != Access::start) fail(Fault::sync, "MPI_Win_complete is called without MPI_Win_start");
   for (Peer* peer : start_group_) {
+    await_rdma(guard, *peer, Completion::remote);
     if (peer->state && (!peer->channel || peer->channel->outbox().is_idle())) {
       peer->state->pairing(team_->slot_of(team_->rank())).completed.store(peer->starts, std::memory_order_release);
     } else {

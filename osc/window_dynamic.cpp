@@ -34,13 +34,19 @@ void Window::attach(const void* base, int64_t size) {
   require_dynamic();
   if (size < 0) fail(Fault::size, "cannot attach ", size, " bytes");
   const Guard guard = enter();
-  exposure_->regions.attach({RemoteAddress::of(base), static_cast<uint64_t>(size)});
+  const AddressRange region{RemoteAddress::of(base), static_cast<uint64_t>(size)};
+  exposure_->regions.attach(region);
+  if (!registrations_[0] || region.size < kLongDynamicTransfer) return;
+  if (Ref<Registration> registration = fabric_.try_expose(*team_->accelerated_btl(), region)) {
+    exposure_->registered.emplace(region.start.value(), RegisteredRegion{region.size, std::move(registration)});
+  }
 }
 
 void Window::detach(const void* base) {
   require_dynamic();
   const Guard guard = enter();
   exposure_->regions.detach(RemoteAddress::of(base));
+  exposure_->registered.erase(RemoteAddress::of(base).value());
 }
 
 // Leaves the region in peer.region.

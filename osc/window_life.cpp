@@ -26,13 +26,18 @@ Window::Window(Ref<Team> team, const host::Communicator& comm, const WindowReque
   std::optional<AddressRange> memory;
   if (request.flavor == Flavor::allocate_shared) memory = place_contiguously(comm, request);
   try {
+    std::vector<std::byte> keys;
     std::vector<Record> records = agree(comm, [&] {
       hints_ = request.read_hints();
       granularity_ = granularity_for(hints_);
-      if (!allocates) return describe({RemoteAddress::of(request.base), request.size}, request);
-      return describe(memory ? *memory : allocate(request.size), request);
+      if (!memory)
+        memory = allocates ? allocate(request.size) : AddressRange{RemoteAddress::of(request.base), request.size};
+      Record record = describe(*memory, request);
+      keys = register_memory(record);
+      return record;
     });
     if (allocates) team_->check_machines_can_back(records);
+    exchange_keys(comm, records, std::move(keys));
 
     const Guard guard(fabric_);
     records_ = std::move(records);
@@ -113,7 +118,17 @@ void Window::start_listening() {
   for (const StoredFrame& frame : std::exchange(early_frames_, {})) receive(frame.header, frame.body());
 }
 
+void Window::abandon() {
+  const Guard guard(fabric_);
+  registrations_ = {};
+  if (exposure_) exposure_->registered.clear();
+  for (const std::unique_ptr<Peer>& peer : peers_) {
+    if (peer && peer->rdma) peer->rdma->state = nullptr, peer->rdma->memory = nullptr;
+  }
+}
+
 void Window::leave_fabric() {
+  abandon();
   const Guard guard(fabric_);
   fabric_.remove_inbox(token_);
   if (std::exchange(uses_messages_, false)) fabric_.remove_listener();
@@ -193,7 +208,7 @@ void Window::explain() {
   if (!trace::enabled(trace::Topic::windows)) return;
   std::string list;
   for (const auto& [name, ranks] : routes) list += text(list.empty() ? "" : ", ", ranks, " ", name);
-  if (!team_->why_not_ucx().empty()) list += text("; not ucx, because ", team_->why_not_ucx());
+  list += team_->passed_over();
   trace::line(kFlavors[static_cast<size_t>(policy_.flavor)], " window of ", size_, " ranks: ", list);
 }
 

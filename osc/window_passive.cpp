@@ -33,7 +33,8 @@ void Window::confirm_lazy_lock() {
 // Opens the current epoch to the peer.
 void Window::acquire(Guard& guard, Peer& peer, std::optional<LockMode> mode) {
   touched_.add(peer);
-  if (mode && !(peer.state && peer.state->lock.try_acquire(*mode))) acquire_slowly(guard, peer, *mode);
+  if (mode && !(peer.locking == Locking::cpu && peer.state->lock.try_acquire(*mode)))
+    acquire_slowly(guard, peer, *mode);
   mark_open(peer, mode);
 }
 
@@ -44,7 +45,8 @@ void Window::mark_open(Peer& peer, std::optional<LockMode> mode) {
 }
 
 void Window::acquire_slowly(Guard& guard, Peer& peer, LockMode mode) {
-  if (peer.state) {
+  if (peer.locking == Locking::nic) return lock_by_nic(guard, peer, mode);
+  if (peer.locking == Locking::cpu) {
     LockClaim claim(mode);
     guard.wait_until([&] { return peer.state->lock.advance(claim, Clock::now()); });
     return;
@@ -108,7 +110,8 @@ void Window::lock_all(bool no_check) {
 
 // Returns the mark to wait for, if the peer still has to confirm something.
 std::optional<uint32_t> Window::begin_release(Guard& guard, Peer& peer) {
-  const bool by_message = peer.epoch.lock && !peer.state;
+  await_rdma(guard, peer, Completion::remote);
+  const bool by_message = peer.epoch.lock && peer.locking == Locking::message;
   if (!by_message && !unflushed_.contains(peer)) return {};
   Outbox& outbox = outbox_with_room(guard, peer);
   const bool was_idle = outbox.is_idle();
@@ -120,13 +123,14 @@ std::optional<uint32_t> Window::begin_release(Guard& guard, Peer& peer) {
 
 void Window::await_release(Guard& guard, Peer& peer, std::optional<uint32_t> mark) {
   if (mark) await_mark(guard, peer, *mark);
-  if (!peer.epoch.lock || peer.state) return;
+  if (!peer.epoch.lock || peer.locking == Locking::cpu) return;
+  if (peer.locking == Locking::nic) return unlock_by_nic(guard, peer);
   await_sent(guard, peer);
   std::erase_if(fabric_.lazy_locks, [&](LazyLock lock) { return lock.outbox == &peer.channel->outbox(); });
 }
 
 void Window::end_release(Peer& peer) {
-  if (peer.epoch.lock && peer.state) {
+  if (peer.epoch.lock && peer.locking == Locking::cpu) {
     peer.state->lock.release(*peer.epoch.lock);
   } else {
     full_fence();
@@ -138,7 +142,7 @@ void Window::unlock(int rank) {
   Guard guard = enter();
   Peer& target = peer(rank);
   if (access_ != Access::lock || !target.epoch.open) fail(Fault::sync, "target ", rank, " is not locked");
-  if (target.channel) await_release(guard, target, begin_release(guard, target));
+  if (target.channel || target.rdma) await_release(guard, target, begin_release(guard, target));
   end_release(target);
   if (touched_.empty()) access_ = Access::none;
   update_flush_is_trivial();
@@ -175,7 +179,8 @@ void Window::end_flush(Guard& guard, Peer& peer, uint32_t mark, Completion compl
   if (completion == Completion::local) {
     guard.wait_until([&] { return outbox.unsent().borrowing == 0; }, &peer.channel->endpoint());
   }
-  if (outbox.is_idle()) unflushed_.remove(peer);
+  await_rdma(guard, peer, completion);
+  if (outbox.is_idle() && (!peer.rdma || peer.rdma->tally.pending == 0)) unflushed_.remove(peer);
   collect_refusal(peer);
 }
 

@@ -38,8 +38,9 @@ class Window::PeerMapper final : public Mapper {
 };
 
 Route Window::route_to(int rank, std::vector<Ref<Segment>>& segments) const {
+  const Record& record = records_[static_cast<size_t>(rank)];
   PeerMapper mapper(*this, rank, segments);
-  return farside::route_to(records_[static_cast<size_t>(rank)], team_->relation_to(rank), policy_, mapper);
+  return farside::route_to(record, team_->relation_to(rank, record.state_key_length > 0), policy_, mapper);
 }
 
 Peer& Window::peer(int rank) {
@@ -55,7 +56,12 @@ Peer& Window::peer(int rank) {
   const auto* cross = std::get_if<CrossMemory>(&route.path);
   StateRegion* state = mapped ? &mapped->state : nullptr;
   if (cross) state = &cross->state;
-  std::unique_ptr<Peer> peer(new Peer{.rank = rank, .route = route, .segments = std::move(segments), .state = state});
+  const Locking without_nic = state ? Locking::cpu : Locking::message;
+  std::unique_ptr<Peer> peer(new Peer{.rank = rank,
+                                      .route = route,
+                                      .segments = std::move(segments),
+                                      .state = state,
+                                      .locking = nic_locks_ ? Locking::nic : without_nic});
 
   Shortcut& shortcut = fast_->shortcut(rank);
   if (state) shortcut.accumulate_lock = &state->accumulate_lock;

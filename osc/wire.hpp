@@ -5,12 +5,13 @@
 //   refusal = FrameHeader Refusal
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <optional>
 #include <utility>
 
-#include "btl/btl.hpp"
+#include "btl/network.hpp"
 #include "common/reduce.hpp"
 
 namespace farside {
@@ -49,6 +50,7 @@ enum class Action : uint8_t {
   unlock,
   await_post,    // The length is the number of the exposure epoch.
   complete,      // Likewise.
+  describe,      // The address is in a dynamic window. Fetches the RegionKey of the region there.
   fence_notice,  // The address is a rank, and the length is how many more fence_end commands it will get.
   fence_round,   // The length is the round.
   fence_end,
@@ -79,6 +81,12 @@ struct Repeat {
   uint32_t count;
   uint32_t blocks;
   int64_t stride;
+};
+
+struct RegionKey {
+  uint64_t start;
+  uint64_t size;  // Zero unless the region is registered.
+  std::array<std::byte, Registration::kLongestKey> key;
 };
 
 struct Refusal {

@@ -1,11 +1,14 @@
 #include "btl/ucx/ucx_btl.hpp"
 
-#include <cstdlib>
-#include <string_view>
+#include <sys/epoll.h>
+
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
-#include "btl/ucx/library.hpp"
+#include "btl/ucx/rdma.hpp"
+#include "btl/ucx/worker.hpp"
+#include "common/trace.hpp"
 
 namespace farside {
 namespace {
@@ -15,86 +18,63 @@ constexpr unsigned kFrameHandler = 0;
 constexpr size_t kSegment = 258 * kKiB;
 constexpr FrameLimits kLimits{.largest = kSegment - kKiB, .batch = 32 * kKiB};
 
-template <class Handle>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, void (*)(Handle)>;
-
-// UCX warns about a setting for a transport that is left out.
-bool may_use_tcp() {
-  const char* chosen = std::getenv("UCX_TLS");
-  if (!chosen) return true;
-  const std::string_view list = chosen;
-  return list == "all" || list.starts_with('^') != (list.find("tcp") != std::string_view::npos);
-}
-
-Owned<ucp_config_t*> make_config() {
-  ucp_config_t* read = nullptr;
-  check_ucx(ucx().ucp_config_read(nullptr, nullptr, &read), "read its settings");
-  Owned<ucp_config_t*> config(read, ucx().ucp_config_release);
-  const auto set = [&](const std::string& name, const std::string& value) {
-    check_ucx(ucx().ucp_config_modify(read, name.c_str(), value.c_str()), "take a setting");
-  };
-  if (!std::getenv("UCX_TLS")) set("TLS", "^sm");  // btl/shm serves the host.
-  set("MAX_EAGER_RAILS", "1");
-  if (may_use_tcp()) {
+UcxWorker::Settings message_settings() {
+  UcxWorker::Settings settings{{"MAX_EAGER_RAILS", "1"}};
+  if (!std::getenv("UCX_TLS")) settings.emplace_back("TLS", "^sm");  // btl/shm serves the host.
+  // UCX warns about a setting for a transport that is left out.
+  if (ucx_may_use({"tcp"})) {
     unsigned major = 0;
     unsigned minor = 0;
     unsigned release = 0;
     ucx().ucp_get_version(&major, &minor, &release);
     const std::string tcp = major == 1 && minor < 17 ? "" : "TCP_";  // The names gained a prefix.
-    set(tcp + "RX_SEG_SIZE", std::to_string(kSegment));
-    set(tcp + "PUT_ENABLE", "n");
-    set("ZCOPY_THRESH", "4k");
+    settings.emplace_back(tcp + "RX_SEG_SIZE", std::to_string(kSegment));
+    settings.emplace_back(tcp + "PUT_ENABLE", "n");
+    settings.emplace_back("ZCOPY_THRESH", "4k");
   }
-  return config;
+  return settings;
 }
 
-// Without UCP_FEATURE_RMA and the atomics: over TCP, UCX would emulate them with no bounds check.
-Owned<ucp_context_h> make_context(WatchUnmaps watch_unmaps) {
-  // UCX and Open MPI both patch munmap to keep their registration caches right, and only one of them can.
-  if (watch_unmaps(ucx().ucm_vm_munmap)) ucx().ucm_set_external_event(UCM_EVENT_VM_UNMAPPED);
-  ucp_params_t params{};
-  params.field_mask = UCP_PARAM_FIELD_FEATURES;
-  params.features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP;
-  ucp_context_h context = nullptr;
-  check_ucx(ucx().ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &params, make_config().get(), &context), "start");
-  return {context, ucx().ucp_cleanup};
+// The two workers' addresses follow it. A process without RDMA has only the first.
+struct AddressLengths {
+  uint32_t messages;
+  uint32_t rdma;
+};
+
+AddressLengths lengths_in(Bytes address) {
+  AddressLengths lengths{};
+  std::memcpy(&lengths, address.data(), sizeof lengths);
+  return lengths;
 }
 
-Owned<ucp_worker_h> make_worker(ucp_context_h context) {
-  ucp_worker_params_t params{};
-  params.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
-  params.thread_mode = UCS_THREAD_MODE_SERIALIZED;
-  ucp_worker_h worker = nullptr;
-  check_ucx(ucx().ucp_worker_create(context, &params, &worker), "create a worker");
-  return {worker, ucx().ucp_worker_destroy};
-}
-
-class UcxEndpoint final : public Endpoint {
+class UcxEndpoint final : public NetworkEndpoint {
  public:
-  UcxEndpoint(ucp_worker_h worker, Bytes address) : Endpoint(kLimits), worker_(worker) {
-    ucp_ep_params_t params{};
-    params.field_mask =
-        UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
-    params.address = reinterpret_cast<const ucp_address_t*>(address.data());
-    params.err_mode = UCP_ERR_HANDLING_MODE_PEER;
-    params.err_handler = {
-        [](void* self, ucp_ep_h, ucs_status_t status) { static_cast<UcxEndpoint*>(self)->note(status); }, this};
-    check_ucx(ucx().ucp_ep_create(worker, &params, &endpoint_), "reach a peer");
+  UcxEndpoint(UcxRdma* rdma, RdmaCounters& counters, uint64_t process, Bytes address)
+      : NetworkEndpoint(kLimits), counters_(counters), rdma_(rdma), process_(process) {
+    const AddressLengths lengths = lengths_in(address);
+    const Bytes for_messages = address.subspan(sizeof lengths, lengths.messages);
+    const Bytes for_rdma = address.subspan(sizeof lengths + lengths.messages, rdma ? lengths.rdma : 0);
+    message_address_.assign(for_messages.begin(), for_messages.end());
+    rdma_address_.assign(for_rdma.begin(), for_rdma.end());
   }
 
-  // Windows have drained their messages by now, and the peer may be gone.
-  ~UcxEndpoint() override {
-    ucp_request_param_t params{};
-    params.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
-    params.flags = UCP_EP_CLOSE_FLAG_FORCE;
-    void* closing = ucx().ucp_ep_close_nbx(endpoint_, &params);
-    if (!UCS_PTR_IS_PTR(closing)) return;
-    while (ucx().ucp_request_check_status(closing) == UCS_INPROGRESS) ucx().ucp_worker_progress(worker_);
-    ucx().ucp_request_free(closing);
+  // Throws if no transport reaches the peer.
+  void connect(const UcxWorker& worker) {
+    try {
+      messages_.emplace(worker, std::exchange(message_address_, {}), [this](ucs_status_t status) { note(status); });
+      trace_connection("messages", *messages_);
+    } catch (const Error& error) {
+      break_down(error.what());
+      early_.clear();
+      throw;
+    }
+    for (MessagePtr& message : std::exchange(early_, {})) send(std::move(message));
   }
 
   void send(MessagePtr message) override {
     if (!failure().empty()) return;
+    if (!messages_) return early_.push_back(std::move(message));
+    ++counters_.sends;
     ucp_request_param_t params{};
     params.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
     params.flags = UCP_AM_SEND_FLAG_EAGER;
@@ -106,23 +86,45 @@ class UcxEndpoint final : public Endpoint {
     Bytes header = message->head();
     Bytes data = message->payload();
     if (data.empty()) std::swap(header, data);
-    void* request = ucx().ucp_am_send_nbx(endpoint_, kFrameHandler, header.data(), header.size(), data.data(),
+    void* request = ucx().ucp_am_send_nbx(messages_->handle(), kFrameHandler, header.data(), header.size(), data.data(),
                                           data.size(), &params);
     if (UCS_PTR_IS_ERR(request)) note(UCS_PTR_STATUS(request));
     if (UCS_PTR_IS_PTR(request)) std::ignore = message.release();  // The callback owns it now.
   }
 
+  std::unique_ptr<RemoteRegion> open_region(Bytes key) override {
+    if (const std::vector<std::byte> address = std::exchange(rdma_address_, {}); !address.empty()) {
+      try {
+        trace_connection("RDMA",
+                         lane_.emplace(rdma_->worker(), address, [this](ucs_status_t status) { note(status); }));
+      } catch (const Error&) {
+        return nullptr;  // The two devices are on different networks.
+      }
+    }
+    return lane_ ? rdma_->open_region(*lane_, key) : nullptr;
+  }
+
  private:
   void note(ucs_status_t status) { break_down(text("UCX reports: ", ucx().ucs_status_string(status))); }
+  void trace_connection(const char* purpose, const UcxConnection& connection) const {
+    if (!trace::enabled(trace::Topic::connect)) return;
+    trace::line("ucx connects to process ", RemoteAddress(process_), " for ", purpose, " over ", connection.lanes());
+  }
 
-  ucp_worker_h worker_;
-  ucp_ep_h endpoint_ = nullptr;
+  RdmaCounters& counters_;
+  UcxRdma* rdma_;
+  uint64_t process_;
+  // The addresses are kept until they are used.
+  std::vector<std::byte> message_address_;
+  std::vector<std::byte> rdma_address_;
+  std::vector<MessagePtr> early_;
+  std::optional<UcxConnection> messages_;
+  std::optional<UcxConnection> lane_;
 };
 
 class UcxBtl final : public NetworkBtl {
  public:
-  UcxBtl(Receiver& receiver, WatchUnmaps watch_unmaps)
-      : context_(make_context(watch_unmaps)), worker_(make_worker(context_.get())) {
+  explicit UcxBtl(Receiver& receiver) : worker_(UCP_FEATURE_AM, message_settings()), rdma_(UcxRdma::open(counters_)) {
     ucp_am_handler_param_t handler{};
     handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB |
                          UCP_AM_HANDLER_PARAM_FIELD_ARG | UCP_AM_HANDLER_PARAM_FIELD_FLAGS;
@@ -130,31 +132,45 @@ class UcxBtl final : public NetworkBtl {
     handler.flags = UCP_AM_FLAG_WHOLE_MSG;
     handler.cb = deliver;
     handler.arg = &receiver;
-    check_ucx(ucx().ucp_worker_set_am_recv_handler(worker_.get(), &handler), "set a handler");
-    check_ucx(ucx().ucp_worker_get_efd(worker_.get(), &wake_descriptor_), "signal events");
+    check_ucx(ucx().ucp_worker_set_am_recv_handler(worker_.handle(), &handler), "set a handler");
 
-    ucp_address_t* address = nullptr;
-    size_t length = 0;
-    check_ucx(ucx().ucp_worker_get_address(worker_.get(), &address, &length), "tell its address");
-    address_.assign(reinterpret_cast<std::byte*>(address), reinterpret_cast<std::byte*>(address) + length);
-    ucx().ucp_worker_release_address(worker_.get(), address);
+    const Bytes rdma_address = rdma_ ? rdma_->worker().address() : Bytes();
+    const AddressLengths lengths{static_cast<uint32_t>(worker_.address().size()),
+                                 static_cast<uint32_t>(rdma_address.size())};
+    for (const Bytes part : {Bytes(std::as_bytes(std::span(&lengths, 1))), worker_.address(), rdma_address}) {
+      address_.insert(address_.end(), part.begin(), part.end());
+    }
+    if (rdma_) join_wake_descriptors();
   }
 
   Bytes address() const override { return address_; }
 
-  Endpoint& endpoint(uint64_t process, Bytes address) override {
+  NetworkEndpoint& endpoint(uint64_t process, Bytes address) override {
     std::unique_ptr<UcxEndpoint>& endpoint = endpoints_[process];
-    if (!endpoint) endpoint = std::make_unique<UcxEndpoint>(worker_.get(), address);
+    if (!endpoint) {
+      endpoint = std::make_unique<UcxEndpoint>(rdma_.get(), counters_, process, address);
+      unconnected_.push_back(endpoint.get());
+      if (!delivering_) connect_new_endpoints();
+    }
     return *endpoint;
   }
 
-  int poll() override { return static_cast<int>(ucx().ucp_worker_progress(worker_.get())); }
-  Rest prepare_to_sleep() override {
-    const ucs_status_t status = ucx().ucp_worker_arm(worker_.get());
-    if (status == UCS_OK) return Rest::until_woken;
-    return status == UCS_ERR_BUSY ? Rest::not_now : Rest::briefly;
+  bool is_accelerated() const override { return rdma_ != nullptr; }
+  bool has_atomics() const override { return false; }
+  Ref<Registration> expose(AddressRange memory) override { return rdma_->expose(memory); }
+  RdmaCounters counters() const override { return counters_; }
+
+  int poll() override {
+    delivering_ = true;
+    const int events = worker_.poll();
+    delivering_ = false;
+    connect_new_endpoints();
+    return events + (rdma_ ? rdma_->poll() : 0);
   }
-  int wake_descriptor() const override { return wake_descriptor_; }
+  Rest prepare_to_sleep() override {
+    return std::max(worker_.prepare_to_sleep(), rdma_ ? rdma_->worker().prepare_to_sleep() : Rest::until_woken);
+  }
+  int wake_descriptor() const override { return rdma_ ? both_workers_.descriptor() : worker_.wake_descriptor(); }
 
  private:
   static ucs_status_t deliver(void* receiver, const void* header, size_t header_length, void* data, size_t length,
@@ -166,18 +182,42 @@ class UcxBtl final : public NetworkBtl {
     return UCS_OK;
   }
 
-  Owned<ucp_context_h> context_;
-  Owned<ucp_worker_h> worker_;
+  // Never during a delivery: UCX's TCP transport would hand the socket's buffer, which it is still reading, to the new
+  // endpoint, and crash.
+  void connect_new_endpoints() {
+    while (!unconnected_.empty()) {
+      UcxEndpoint* endpoint = unconnected_.back();
+      unconnected_.pop_back();
+      endpoint->connect(worker_);
+    }
+  }
+
+  void join_wake_descriptors() {
+    both_workers_ = File(epoll_create1(EPOLL_CLOEXEC), "create an epoll descriptor");
+    epoll_event readable{EPOLLIN, {}};
+    for (const int descriptor : {worker_.wake_descriptor(), rdma_->worker().wake_descriptor()}) {
+      if (epoll_ctl(both_workers_.descriptor(), EPOLL_CTL_ADD, descriptor, &readable) != 0) {
+        fail_call(Fault::other, "watch UCX's events");
+      }
+    }
+  }
+
+  RdmaCounters counters_;
+  UcxWorker worker_;
+  std::unique_ptr<UcxRdma> rdma_;
+  File both_workers_;
   std::unordered_map<uint64_t, std::unique_ptr<UcxEndpoint>> endpoints_;
+  std::vector<UcxEndpoint*> unconnected_;
+  bool delivering_ = false;
   std::vector<std::byte> address_;
-  int wake_descriptor_ = -1;
 };
 
 }  // namespace
 
-std::unique_ptr<NetworkBtl> open_ucx(Receiver& receiver, WatchUnmaps watch_unmaps) {
-  const SignalsBlocked blocked;  // UCX starts a thread.
-  return std::make_unique<UcxBtl>(receiver, watch_unmaps);
+std::unique_ptr<NetworkBtl> open_ucx(const NetworkSetup& setup) {
+  // UCX and Open MPI both patch munmap to keep their registration caches right, and only one of them can.
+  if (setup.watch_unmaps(ucx().ucm_vm_munmap)) ucx().ucm_set_external_event(UCM_EVENT_VM_UNMAPPED);
+  return std::make_unique<UcxBtl>(setup.receiver);
 }
 
 }  // namespace farside

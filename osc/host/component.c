@@ -21,7 +21,7 @@ static void add_parameter(const char* name, mca_base_var_type_t type, void* stor
 static int register_parameters(void) {
   add_parameter("priority", MCA_BASE_VAR_TYPE_INT, &priority, "The highest priority of all osc components wins");
   add_parameter("btl", MCA_BASE_VAR_TYPE_STRING, (void*)&farside_parameters.btl,
-                "The transport between hosts: auto (ucx if every rank can use it, else pml), ucx or pml");
+                "The transport between hosts: ucx, verbs, pml, or auto for the first of these that every rank can use");
   add_parameter("progress_thread", MCA_BASE_VAR_TYPE_BOOL, &farside_parameters.progress_thread,
                 "Serve other ranks from a thread while this one computes");
   add_parameter("cross_memory", MCA_BASE_VAR_TYPE_BOOL, &farside_parameters.cross_memory,
@@ -31,7 +31,7 @@ static int register_parameters(void) {
   add_parameter("ranks_per_host", MCA_BASE_VAR_TYPE_INT, &farside_parameters.ranks_per_host,
                 "For tests: treat each N ranks of a host as a host of their own (0: off)");
   add_parameter("trace", MCA_BASE_VAR_TYPE_STRING, (void*)&farside_parameters.trace,
-                "What to print on standard error, as a comma-separated list: windows, addresses");
+                "What to print on standard error, as a comma-separated list: windows, addresses, connect, summary");
   return OMPI_SUCCESS;
 }
 

@@ -108,6 +108,8 @@ void farside_on_finalize() {
   if (!ending->fabric) return;
   farside_stop_polling();
   polled_fabric = nullptr;
+  ending->fabric->stop_thread();
+  for (const auto& window : ending->abandoned) window->abandon();
   ending->fabric->shut_down();
   for (const auto& window : ending->abandoned) window->team().shut_down();
 }

@@ -37,20 +37,27 @@ int farside_group_size(MPI_Group group) { return ompi_group_size(group); }
 
 uint64_t farside_group_member(MPI_Group group, int index) { return as_number(ompi_group_get_proc_name(group, index)); }
 
-static void (*unmap_listener)(void* start, size_t bytes);
+/* One for each btl with a registration cache. The host takes each function only once. */
+enum { most_listeners = 4 };
+static void (*_Atomic unmap_listeners[most_listeners])(void* start, size_t bytes);
 
 static void on_unmap(void* start, size_t bytes, void* unused, bool from_allocator) {
   (void)unused, (void)from_allocator;
-  unmap_listener(start, bytes);
+  for (int i = 0; i < most_listeners && unmap_listeners[i]; ++i) unmap_listeners[i](start, bytes);
 }
 
 bool farside_watch_unmaps(void (*listener)(void* start, size_t bytes)) {
   const int needed = OPAL_MEMORY_FREE_SUPPORT | OPAL_MEMORY_MUNMAP_SUPPORT;
-  if (unmap_listener) return true;
-  if (mca_base_framework_open(&opal_memory_base_framework, 0) != OPAL_SUCCESS) return false;
-  if ((opal_mem_hooks_support_level() & needed) != needed) return false;
-  unmap_listener = listener;
-  return opal_mem_hooks_register_release(on_unmap, NULL) == OPAL_SUCCESS;
+  if (!unmap_listeners[0] && (mca_base_framework_open(&opal_memory_base_framework, 0) != OPAL_SUCCESS ||
+                              (opal_mem_hooks_support_level() & needed) != needed ||
+                              opal_mem_hooks_register_release(on_unmap, NULL) != OPAL_SUCCESS)) {
+    return false;
+  }
+  for (int i = 0; i < most_listeners; ++i) {
+    if (!unmap_listeners[i]) unmap_listeners[i] = listener;
+    if (unmap_listeners[i] == listener) return true;
+  }
+  return false;
 }
 
 int farside_allgather(const void* own, void* all, int bytes, MPI_Comm comm) {
