@@ -1,0 +1,37 @@
+# Shared with the mutant below.
+add_library(route_test OBJECT route_test.cpp)
+target_include_directories(route_test PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_options(route_test PUBLIC -O1 -g1)
+target_link_libraries(route_test PUBLIC GTest::gtest_main)
+
+add_executable(unit_tests
+  channel_test.cpp
+  copy_test.cpp
+  heap_test.cpp
+  layout_test.cpp
+  lock_test.cpp
+  reduce_test.cpp
+  region_table_test.cpp
+  ring_test.cpp
+  settings_test.cpp)
+target_link_libraries(unit_tests PRIVATE route_test farside_core farside_kernels Threads::Threads)
+target_link_options(unit_tests PRIVATE
+                    $<$<BOOL:$<TARGET_PROPERTY:farside_core,INTERPROCEDURAL_OPTIMIZATION_RELEASE>>:-flto=auto>)
+add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
+set_tests_properties(unit PROPERTIES LABELS sanitize TIMEOUT 300)
+
+# Proves that the route test can fail, on the fault that osc/rdma had: a state base set only for accelerated btls.
+set(route_source ${PROJECT_SOURCE_DIR}/osc/route.cpp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${route_source})
+file(READ ${route_source} original)
+string(REPLACE ".state = target.state" ".state = relation.accelerated ? target.state : RemoteAddress(0)" mutant
+       "${original}")
+if(mutant STREQUAL original)
+  message(FATAL_ERROR "Cannot mutate ${route_source}: it no longer holds `.state = target.state`")
+endif()
+file(CONFIGURE OUTPUT route_mutant.cpp CONTENT "@mutant@" @ONLY)
+add_executable(route_mutant ${CMAKE_CURRENT_BINARY_DIR}/route_mutant.cpp)
+target_link_libraries(route_mutant PRIVATE route_test)
+add_test(NAME unit.route_mutant_is_caught COMMAND route_mutant)
+set_tests_properties(unit.route_mutant_is_caught PROPERTIES LABELS sanitize TIMEOUT 60
+                     PASS_REGULAR_EXPRESSION "the state address is not its owner's.*FAILED")
