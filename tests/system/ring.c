@@ -1,0 +1,65 @@
+#include "ring.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+int rank_in(MPI_Comm comm) {
+  int rank = 0;
+  MPI_Comm_rank(comm, &rank);
+  return rank;
+}
+
+void require(int condition, const char* what) {
+  if (condition) return;
+  printf("rank %d expected that %s\n", rank_in(MPI_COMM_WORLD), what);
+  fflush(stdout);
+  MPI_Abort(MPI_COMM_WORLD, 1);
+}
+
+struct window open_window(enum kind kind, MPI_Comm comm, MPI_Aint length) {
+  struct window window = {.kind = kind, .comm = comm, .length = length};
+  const MPI_Aint bytes = length * (MPI_Aint)sizeof(long);
+  if (kind == ALLOCATE) {
+    MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, comm, &window.words, &window.win);
+  } else if (kind == ALLOCATE_SHARED) {
+    MPI_Win_allocate_shared(bytes, 1, MPI_INFO_NULL, comm, &window.words, &window.win);
+  } else if (kind == DYNAMIC) {
+    window.words = malloc(bytes);
+    MPI_Win_create_dynamic(MPI_INFO_NULL, comm, &window.win);
+    MPI_Win_attach(window.win, window.words, bytes);
+  } else {
+    if (kind == CREATE_PRIVATE) window.words = malloc(bytes);
+    if (kind == CREATE_SHAREABLE) MPI_Alloc_mem(bytes, MPI_INFO_NULL, &window.words);
+    MPI_Win_create(window.words, bytes, 1, MPI_INFO_NULL, comm, &window.win);
+  }
+  for (MPI_Aint i = 0; i < length; ++i) window.words[i] = 0;
+  return window;
+}
+
+void close_window(struct window* window) {
+  MPI_Win_free(&window->win);
+  if (window->kind == CREATE_SHAREABLE) MPI_Free_mem(window->words);
+  if (window->kind == CREATE_PRIVATE || window->kind == DYNAMIC) free(window->words);
+}
+
+void check_ring(const struct window* window) {
+  const int rank = rank_in(window->comm);
+  int size = 0;
+  MPI_Comm_size(window->comm, &size);
+  const long value = rank + 1;
+  for (int target = 0; target < size; ++target) {
+    MPI_Aint first = 0;
+    if (window->kind == DYNAMIC) MPI_Get_address(window->words, &first);
+    MPI_Aint ends[2] = {first, first + (window->length - 1) * (MPI_Aint)sizeof(long)};
+    MPI_Bcast(ends, 2, MPI_AINT, target, window->comm);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, target, 0, window->win);
+    if (target == (rank + 1) % size) MPI_Put(&value, 1, MPI_LONG, target, ends[0], 1, MPI_LONG, window->win);
+    MPI_Accumulate(&value, 1, MPI_LONG, target, ends[1], 1, MPI_LONG, MPI_SUM, window->win);
+    MPI_Win_unlock(target, window->win);
+  }
+  MPI_Barrier(window->comm);
+  MPI_Win_lock(MPI_LOCK_SHARED, rank, 0, window->win);
+  require(window->words[0] == (rank + size - 1) % size + 1, "the put has landed");
+  require(window->words[window->length - 1] == size * (size + 1) / 2, "the accumulates have landed");
+  MPI_Win_unlock(rank, window->win);
+}

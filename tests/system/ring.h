@@ -1,0 +1,24 @@
+/* Windows of every kind, and a checked exchange round the ring of their ranks. */
+#pragma once
+
+#include <mpi.h>
+
+enum kind { ALLOCATE, ALLOCATE_SHARED, CREATE_PRIVATE, CREATE_SHAREABLE, DYNAMIC, KINDS };
+
+struct window {
+  enum kind kind;
+  MPI_Comm comm;
+  MPI_Win win;
+  long* words;
+  MPI_Aint length;
+};
+
+int rank_in(MPI_Comm comm);
+/* Ends the job unless the condition holds. */
+void require(int condition, const char* what);
+
+/* `length` is in words, and at least two. All of them are written. */
+struct window open_window(enum kind kind, MPI_Comm comm, MPI_Aint length);
+void close_window(struct window* window);
+/* Every rank locks every rank and adds to its last word, and puts into the first word of the next. */
+void check_ring(const struct window* window);

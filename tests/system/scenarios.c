@@ -1,0 +1,99 @@
+/* scenarios NAME [ARGUMENT]: small MPI programs whose output and ending the system tests judge. */
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "ring.h"
+
+static const char* argument;
+
+static void use_window(enum kind kind, MPI_Aint length) {
+  struct window window = open_window(kind, MPI_COMM_WORLD, length);
+  check_ring(&window);
+  close_window(&window);
+}
+
+/* Shared windows are left out, since the ranks may be unable to share memory. */
+static void ring(void) {
+  for (enum kind kind = 0; kind < KINDS; ++kind) {
+    if (kind != ALLOCATE_SHARED) use_window(kind, 2);
+  }
+}
+
+static void large_windows(void) {
+  const MPI_Aint length = (80 << 20) / sizeof(long);
+  use_window(ALLOCATE, length);
+  use_window(ALLOCATE_SHARED, length);
+  use_window(CREATE_SHAREABLE, length);
+}
+
+static void out_of_range(void) {
+  struct window window = open_window(ALLOCATE, MPI_COMM_WORLD, 100);
+  const long value = 0;
+  MPI_Win_lock_all(0, window.win);
+  if (rank_in(MPI_COMM_WORLD) == 1) MPI_Put(&value, 1, MPI_LONG, 2, 4321, 1, MPI_LONG, window.win);
+  MPI_Win_unlock_all(window.win);
+  close_window(&window);
+}
+
+static int allocate_too_much_on_rank_one(void) {
+  void* base = NULL;
+  MPI_Win win = MPI_WIN_NULL;
+  const MPI_Aint bytes = rank_in(MPI_COMM_WORLD) == 1 ? (MPI_Aint)1 << 60 : 8;
+  return MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win);
+}
+
+static void fatal_creation(void) { allocate_too_much_on_rank_one(); }
+
+static void failed_creation(void) {
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  require(allocate_too_much_on_rank_one() != MPI_SUCCESS, "the creation fails");
+  use_window(ALLOCATE, 2);
+}
+
+/* MPI_Finalize frees windows by their slots, and a freed window's slot is used again. So with a stand-in that only
+ * rank 0 frees, it meets the two windows in the opposite order to the others. */
+static void unfreed_windows(void) {
+  struct window stand_in = open_window(ALLOCATE, MPI_COMM_SELF, 2);
+  const struct window first = open_window(CREATE_PRIVATE, MPI_COMM_WORLD, 2);
+  if (rank_in(MPI_COMM_WORLD) == 0) close_window(&stand_in);
+  const struct window second = open_window(DYNAMIC, MPI_COMM_WORLD, 2);
+  check_ring(&first);
+  check_ring(&second);
+}
+
+/* Stays out of MPI, with windows open, until the file that the argument names appears. */
+static void rest(void) {
+  struct window shareable = open_window(ALLOCATE, MPI_COMM_WORLD, 2);
+  struct window private = open_window(CREATE_PRIVATE, MPI_COMM_WORLD, 2);
+  check_ring(&shareable);
+  check_ring(&private);
+  MPI_Barrier(MPI_COMM_WORLD);
+  dprintf(STDOUT_FILENO, "%d\n", getpid());
+  while (access(argument, F_OK) != 0) usleep(10000);
+  close_window(&private);
+  close_window(&shareable);
+}
+
+static const struct {
+  const char* name;
+  void (*run)(void);
+} scenarios[] = {{"ring", ring},
+                 {"large_windows", large_windows},
+                 {"out_of_range", out_of_range},
+                 {"fatal_creation", fatal_creation},
+                 {"failed_creation", failed_creation},
+                 {"unfreed_windows", unfreed_windows},
+                 {"rest", rest}};
+
+int main(int argc, char** argv) {
+  for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof scenarios[0]; ++i) {
+    if (strcmp(argv[1], scenarios[i].name) != 0) continue;
+    argument = argv[2];
+    MPI_Init(&argc, &argv);
+    scenarios[i].run();
+    return MPI_Finalize();
+  }
+  fputs("unknown scenario\n", stderr);
+  return 2;
+}

@@ -1,0 +1,43 @@
+"""The choice of btl between hosts, with and without UCX."""
+
+from job_case import JobCase, needs_ucx, scenario
+from mpi_launch import MPIRUN, Words, farside
+
+APART = farside(ranks_per_host=1, trace="windows")
+
+
+@needs_ucx
+class Transports(JobCase):
+    def ranks_without_ucx(self) -> dict[str, Words]:
+        (self.scratch / "libucp.so.0").write_text("not a library")
+        broken: Words = ["env", f"LD_LIBRARY_PATH={self.scratch}"]
+        return {
+            "on rank 0": scenario("ring", 2, under=broken),
+            "on rank 1": [*scenario("ring", 1), ":", *scenario("ring", 1, under=broken)],
+        }
+
+    def assert_both_ranks_use(self, btl: str, output: str) -> None:
+        self.assertEqual(output.count(f"allocate window of 2 ranks: 1 mapped, 1 non-accelerated over {btl}"), 2, output)
+
+    def test_ucx_is_the_default(self) -> None:
+        self.assert_both_ranks_use("ucx", self.run_job(scenario("ring"), APART))
+
+    def test_all_fall_back_to_pml_if_any_rank_lacks_ucx(self) -> None:
+        for culprit, ranks in self.ranks_without_ucx().items():
+            with self.subTest(culprit):
+                output = self.run_job(ranks, APART)
+                self.assert_both_ranks_use(f"pml; not ucx, because {culprit}: cannot load UCX", output)
+
+    def test_demanding_a_missing_ucx_is_an_error(self) -> None:
+        for culprit, ranks in self.ranks_without_ucx().items():
+            with self.subTest(culprit):
+                output = self.run_job(ranks, {**APART, **farside(btl="ucx")}, fails=True)
+                self.assertIn(f"cannot create a window: {culprit}: cannot load UCX", output)
+
+    def test_coexists_with_pml_ucx(self) -> None:
+        if "mca:pml:ucx:" not in self.output_of([MPIRUN.with_name("ompi_info"), "--parsable"]):
+            self.skipTest("this Open MPI has no pml/ucx")
+        host = {"pml": "ucx", "pml_ucx_tls": "any", "pml_ucx_devices": "any"}
+        for btl in ("ucx", "pml"):
+            with self.subTest(btl):
+                self.assert_both_ranks_use(btl, self.run_job(scenario("ring"), {**host, **APART, **farside(btl=btl)}))
