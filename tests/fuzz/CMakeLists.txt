@@ -12,7 +12,7 @@ add_dependencies(fuzz_executor write_seeds)
 add_test(NAME fuzz.clear_corpus COMMAND ${CMAKE_COMMAND} -E rm -rf ${seeds})
 add_test(NAME fuzz.write_seeds COMMAND write_seeds ${seeds})
 add_test(NAME fuzz.executor COMMAND fuzz_executor -seed=1 -max_total_time=20 -max_len=1024 -timeout=60
-                                    -use_value_profile=1 -verbosity=0 -print_final_stats=1 ${seeds})
+                                    -verbosity=0 -print_final_stats=1 ${seeds})
 set_tests_properties(fuzz.clear_corpus fuzz.write_seeds PROPERTIES FIXTURES_SETUP corpus TIMEOUT 30)
 set_tests_properties(fuzz.write_seeds PROPERTIES DEPENDS fuzz.clear_corpus)
 set_tests_properties(fuzz.executor PROPERTIES FIXTURES_REQUIRED corpus LABELS fuzz TIMEOUT 180)

@@ -1,4 +1,4 @@
-// write_seeds DIRECTORY: the fuzzer's first inputs. They are valid, and reach up to the edges of the window.
+// write_seeds DIRECTORY: the fuzzer's first inputs. They are well formed, and lie at the edges of the window.
 #include <filesystem>
 #include <fstream>
 
@@ -24,10 +24,12 @@ Input frame(const Input& body, uint8_t events = 0, FrameKind kind = FrameKind::r
 
 Input on_state(Action action, uint32_t argument) { return concatenate(make_command(action, kStateAddress, argument)); }
 
+// Each lies within the 32 bytes from `address`, and touches the first or the last of them.
 void add_memory_commands(std::vector<Input>& inputs, uint64_t address) {
   for (const Action action : {Action::put, Action::get, Action::accumulate, Action::fetch_accumulate, Action::probe}) {
     const Input data = has_operands(action, usual_op(action)) ? concatenate(kWord, kWord) : Input();
     const auto repeated = [&](uint32_t length) { return make_command(action, address, length, Command::kRepeats); };
+    inputs.push_back(frame(concatenate(make_command(action, address, 16)) + data));
     inputs.push_back(frame(concatenate(make_command(action, address + 16, 16)) + data));
     inputs.push_back(frame(concatenate(repeated(8), Repeat{2, 0, 24}) + data));
     inputs.push_back(frame(concatenate(repeated(16), Repeat{1, 2, 0}, Block{24, 8}, Block{0, 8}) + data));
@@ -41,8 +43,10 @@ void add_memory_commands(std::vector<Input>& inputs, uint64_t address) {
 std::vector<Input> seeds() {
   std::vector<Input> inputs;
   const uint64_t start = kWindow.start.value();
-  for (const uint64_t address : {start, kWindow.end() - 32, kRegions[1].end() - 32})
-    add_memory_commands(inputs, address);
+  // Mutation is slow to find a check that is wrong by one byte, so some lie just outside.
+  for (const uint64_t edge : {start, kWindow.end() - 32, kRegions[1].end() - 32}) {
+    for (const uint64_t address : {edge - 1, edge, edge + 1}) add_memory_commands(inputs, address);
+  }
 
   const uint64_t roomy = kRegions[2].start.value();
   const Input put = concatenate(make_command(Action::put, start, 8), kWord);

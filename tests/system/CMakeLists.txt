@@ -7,6 +7,7 @@ endif()
 
 foreach(program addresses scenarios)
   add_executable(${program} ${program}.c ring.c)
+  target_compile_definitions(${program} PRIVATE _GNU_SOURCE)
   target_link_libraries(${program} PRIVATE MPI::MPI_C)
 endforeach()
 

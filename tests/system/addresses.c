@@ -4,7 +4,6 @@
  * writes its standard error to DIRECTORY/RANK, and follows what Farside traces for a window with the base that it
  * holds.
  */
-#define _GNU_SOURCE
 #include <stdio.h>
 #include <string.h>
 #include <sys/uio.h>

@@ -67,6 +67,7 @@ class Errors(JobCase):
                 self.assertRegex(self.run_job([*scenario("ring", 1), ":", *odd], {}, fails=True), reason)
 
     def test_unfreed_windows_end_cleanly(self) -> None:
-        for parameters in ({}, farside(ranks_per_host=2), farside(ranks_per_host=2, btl="pml")):
+        for ranks_per_host, btl in ((3, "auto"), (2, "auto"), (2, "pml")):
+            parameters = farside(ranks_per_host=ranks_per_host, btl=btl)
             with self.subTest(parameters):
                 self.assertEqual(self.run_job(scenario("unfreed_windows", 3), parameters), "")
