@@ -10,10 +10,6 @@ function(farside_product target)
   target_compile_definitions(${target} PRIVATE OMPI_SKIP_MPICXX FARSIDE_MAJOR=${PROJECT_VERSION_MAJOR}
                              FARSIDE_MINOR=${PROJECT_VERSION_MINOR} FARSIDE_PATCH=${PROJECT_VERSION_PATCH})
   target_compile_options(${target} PRIVATE -fno-plt)
-  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-    # GCC clears and copies small objects with `rep` instructions, whose start-up costs as much as a small put.
-    target_compile_options(${target} PRIVATE -mstringop-strategy=libcall --param=max-inline-insns-auto=120 --param=inline-unit-growth=100)
-  endif()
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden
                         CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
@@ -62,6 +58,14 @@ if(FARSIDE_UCX_HEADERS)
   target_include_directories(mca_osc_farside SYSTEM PRIVATE ${FARSIDE_UCX_HEADERS})
 else()
   target_sources(mca_osc_farside PRIVATE btl/ucx/absent.cpp)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # GCC clears and copies small objects with `rep` instructions, whose start-up costs as much as a small put, and by
+  # default inlines too little of the way from a call to its batch.
+  foreach(target farside_core mca_osc_farside)
+    target_compile_options(${target} PRIVATE -mstringop-strategy=libcall --param=max-inline-insns-auto=120
+                           --param=inline-unit-growth=100)
+  endforeach()
 endif()
 if(NOT FARSIDE_SANITIZE)
   set_target_properties(farside_core mca_osc_farside PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)

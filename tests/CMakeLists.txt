@@ -18,6 +18,7 @@ endfunction()
 add_subdirectory(unit)
 add_subdirectory(mpi)
 add_subdirectory(system)
+add_subdirectory(rdma)
 
 # Runs the MPI suite, with a seed of its own. ON takes the options of mpi_launch.py, and WITH those of mpi_tests.
 function(farside_mpi_test name)

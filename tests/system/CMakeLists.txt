@@ -5,7 +5,7 @@ if(FARSIDE_SANITIZE)
   return()
 endif()
 
-foreach(program addresses scenarios)
+foreach(program addresses scenarios rdma_scenarios)
   add_executable(${program} ${program}.c ring.c)
   target_compile_definitions(${program} PRIVATE _GNU_SOURCE)
   target_link_libraries(${program} PRIVATE MPI::MPI_C)

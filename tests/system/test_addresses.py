@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from job_case import HAS_UCX, PROGRAMS, JobCase
-from mpi_launch import farside
+from mpi_launch import Words, farside
 
 RANKS = 4
 RANKS_PER_HOST = 2
@@ -32,17 +32,17 @@ class View:
     peers: list[tuple[str, str, str]]
 
 
-def expected_route(kind: str, origin: int, target: int, *, cpu_atomics: bool, accelerated: bool) -> str:
+def expected_route(kind: str, origin: int, target: int, *, cpu_atomics: bool, accelerated: bool, rdma: bool) -> str:
     if origin == target or kind == "allocate_shared":
         return "mapped"
     if origin // RANKS_PER_HOST != target // RANKS_PER_HOST:
-        return "non-accelerated"
+        return "accelerated" if rdma else "non-accelerated"
     if not cpu_atomics:
         return "accelerated" if accelerated else "non-accelerated"
     return "mapped" if kind in ("allocate", "create_shareable") else "cross-memory"
 
 
-class Addresses(JobCase):
+class AddressCase(JobCase):
     def read_views(self) -> dict[tuple[str, str, int], View]:
         return {
             (found["group"], KINDS[int(found["kind"])], rank): View(
@@ -52,15 +52,16 @@ class Addresses(JobCase):
             for found in WINDOW.finditer((self.scratch / str(rank)).read_text())
         }
 
-    def check(self, *, cpu_atomics: bool, accelerated: bool) -> None:
+    def check(self, *, cpu_atomics: bool, accelerated: bool, rdma_btl: str = "", under: Words = ()) -> None:
+        """`accelerated` is about the btl within a host, and `rdma_btl` about the one between hosts."""
         parameters = farside(
             trace="addresses",
             ranks_per_host=RANKS_PER_HOST,
             cpu_atomics=int(cpu_atomics),
             cross_memory=int(accelerated),
-            btl="ucx" if HAS_UCX and cpu_atomics == accelerated else "pml",
+            btl=rdma_btl or ("ucx" if HAS_UCX and cpu_atomics == accelerated else "pml"),
         )
-        program = ["-n", str(RANKS), str(PROGRAMS / "addresses"), str(self.scratch), *PLACEMENTS.values()]
+        program = ["-n", str(RANKS), *under, str(PROGRAMS / "addresses"), str(self.scratch), *PLACEMENTS.values()]
         output = self.run_job(program, parameters)
         if accelerated and not cpu_atomics and "cross-memory calls are refused" in output:
             self.skipTest("cross-memory calls are refused here, so no btl is accelerated")
@@ -76,12 +77,14 @@ class Addresses(JobCase):
                         (
                             owner.state,
                             owner.memory,
-                            expected_route(kind, origin, target, cpu_atomics=cpu_atomics, accelerated=accelerated),
+                            expected_route(kind, origin, target, cpu_atomics=cpu_atomics, accelerated=accelerated, rdma=bool(rdma_btl)),
                         )
                         for target, owner in members.items()
                     ]
                     self.assertEqual(view.peers, owned)
 
+
+class Addresses(AddressCase):
     def test_cpu_atomics_on_an_accelerated_btl(self) -> None:
         self.check(cpu_atomics=True, accelerated=True)
 
