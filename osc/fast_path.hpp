@@ -5,8 +5,10 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "common/spin_lock.hpp"
+#include "osc/window_lock.hpp"
 
 namespace farside {
 
@@ -16,12 +18,21 @@ class Window;
 struct Shortcut {
   static constexpr uint64_t kWord = 8;
 
-  // While the memory may be touched, and after the other fields are set.
-  void show(uint64_t bytes, uint64_t word_places) {
-    size.store(bytes, std::memory_order_release);
-    words.store(word_places, std::memory_order_release);
+  // Says what show() will show.
+  void prepare(uint64_t bytes) {
+    mapped_size = bytes;
+    mapped_words = bytes < kWord ? 0 : (bytes - kWord) / unit + 1;
   }
-  static uint64_t word_places(uint64_t bytes, uint64_t unit) { return bytes < kWord ? 0 : (bytes - kWord) / unit + 1; }
+  // While the memory may be touched, and after the other fields are set.
+  void show() {
+    size.store(mapped_size, std::memory_order_release);
+    words.store(mapped_words, std::memory_order_release);
+  }
+  void close() {
+    size.store(0, std::memory_order_relaxed);
+    words.store(0, std::memory_order_relaxed);
+    open.store(false, std::memory_order_relaxed);
+  }
   bool is_current() const { return !detaches || detaches->load(std::memory_order_acquire) == detaches_seen; }
 
   std::atomic<uint64_t> words;  // How many displacements have room for a word.
@@ -33,6 +44,11 @@ struct Shortcut {
   uint64_t detaches_seen;
   uint32_t unit;
   std::atomic<bool> open;  // An epoch is open to the peer.
+
+  uint64_t mapped_size;
+  uint64_t mapped_words;
+  WindowLock* lock;      // Set once a lock of the peer has ended, if the CPU took it.
+  uint32_t fences_left;  // How many fences the peer was then known to have left.
 };
 
 // One Shortcut for each rank follows it. Those of ranks that are never used stay untouched pages.
@@ -76,6 +92,46 @@ class FastPath {
     return true;
   }
 
+  // A lock taken while no epoch is open is recorded only here, until another call needs the window to know of it.
+  // These return false, with nothing done, for any other lock.
+  struct LoneLock {
+    int rank = -1;
+    LockMode mode = LockMode::shared;
+  };
+  bool try_lock(int rank, LockMode mode) {
+    if (!allows_lone_lock_ || static_cast<uint32_t>(rank) >= ranks_ || other_locks_->load(std::memory_order_relaxed)) {
+      return false;
+    }
+    Shortcut& to = shortcut(rank);
+    if (!to.lock || to.fences_left != fences_ || !to.lock->try_acquire(mode)) return false;
+    allows_lone_lock_ = false;
+    lone_lock_ = {rank, mode};
+    to.show();
+    to.open.store(true, std::memory_order_relaxed);
+    set_flush_is_trivial(true);
+    return true;
+  }
+  bool try_unlock(int rank) {
+    if (rank != lone_lock_.rank || rank < 0) return false;
+    Shortcut& to = shortcut(rank);
+    to.close();
+    set_flush_is_trivial(false);
+    allows_lone_lock_ = true;
+    lone_lock_.rank = -1;
+    to.lock->release(lone_lock_.mode);
+    return true;
+  }
+  // For a single thread, with no epoch open. Not while `other_locks` is set.
+  void allow_lone_lock(uint32_t fences, const std::atomic<bool>& other_locks) {
+    allows_lone_lock_ = true;
+    fences_ = fences;
+    other_locks_ = &other_locks;
+  }
+  LoneLock hand_over_lone_lock() {
+    allows_lone_lock_ = false;
+    return std::exchange(lone_lock_, {});
+  }
+
   // Whether a flush has nothing to check and no message to wait for.
   bool flush_is_trivial() const { return flush_is_trivial_.load(std::memory_order_acquire); }
   bool flush_is_trivial(int rank) {
@@ -100,6 +156,10 @@ class FastPath {
   uint32_t ranks_;
   std::atomic<int32_t> countdown_{kCallsBetweenServing};
   std::atomic<bool> flush_is_trivial_{false};
+  bool allows_lone_lock_ = false;
+  uint32_t fences_ = 0;
+  LoneLock lone_lock_;
+  const std::atomic<bool>* other_locks_ = nullptr;
 };
 
 }  // namespace farside

@@ -61,9 +61,6 @@ struct Peer {
   StateRegion* state;                  // Null unless the route maps it.
   Locking locking;
   Epoch epoch{};
-  // What its shortcut shows while it is admitted.
-  uint64_t shortcut_size = 0;
-  uint64_t shortcut_words = 0;
   bool in_start_group = false;
   uint32_t starts = 0;
   uint32_t posts = 0;
@@ -82,19 +79,11 @@ struct Peer {
 template <size_t Peer::*Place>
 class PeerSet {
  public:
-  PeerSet() { peers_.reserve(1); }
-
   bool contains(const Peer& peer) const { return peer.*Place != Peer::kNowhere; }
   void add(Peer& peer) {
     if (contains(peer)) return;
     peers_.push_back(&peer);
     peer.*Place = peers_.size() - 1;
-  }
-  // To an empty set, which has room for one.
-  void add_first(Peer& peer) noexcept {
-    if (peers_.size() == peers_.capacity()) __builtin_unreachable();
-    peers_.push_back(&peer);
-    peer.*Place = 0;
   }
   void remove(Peer& peer) {
     if (!contains(peer)) return;

@@ -67,9 +67,6 @@ class Window final : private Inbox {
   enum class Completion { local, remote };
   void lock(int rank, LockMode mode, bool no_check);
   void unlock(int rank);
-  // The same for a lone, uncontended lock on mapped memory. They return false, with nothing done, for any other.
-  bool try_lock(int rank, LockMode mode) noexcept;
-  bool try_unlock(int rank) noexcept;
   void lock_all(bool no_check);
   void unlock_all();
   void flush(int rank, Completion completion);
@@ -89,7 +86,10 @@ class Window final : private Inbox {
   class PeerMapper;
 
   bool is_active() const { return access_ == Access::fence || access_ == Access::start; }
-  Guard enter() const { return Guard(fabric_, threaded_ || uses_messages_); }
+  Guard enter() {
+    if (!threaded_) adopt_lone_lock();
+    return Guard(fabric_, threaded_ || uses_messages_);
+  }
 
   // window_life.cpp
   AddressRange allocate(uint64_t size);
@@ -144,9 +144,9 @@ class Window final : private Inbox {
 
   // window_passive.cpp
   void require_free_to_lock(Access kind) const;
+  void adopt_lone_lock();
   void confirm_lazy_lock();
   void acquire(Guard& guard, Peer& peer, std::optional<LockMode> mode);
-  void mark_open(Peer& peer, std::optional<LockMode> mode);
   void acquire_slowly(Guard& guard, Peer& peer, LockMode mode);
   std::optional<uint32_t> begin_release(Guard& guard, Peer& peer);
   void await_release(Guard& guard, Peer& peer, std::optional<uint32_t> mark);

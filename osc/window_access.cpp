@@ -89,7 +89,7 @@ void Window::admit(Guard& guard, Peer& peer) {
 
 void Window::mark_admitted(Peer& peer) {
   peer.epoch.admitted = true;
-  fast_->shortcut(peer.rank).show(peer.shortcut_size, peer.shortcut_words);
+  fast_->shortcut(peer.rank).show();
 }
 
 // Waits until the peer has entered the epoch, as its executor would before running a command.

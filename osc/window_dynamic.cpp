@@ -102,9 +102,8 @@ bool Window::perform_dynamic(Guard& guard, Peer& peer, RemoteAddress base, const
       shortcut.start = region.range.start.value();
       shortcut.memory = region.memory;
       shortcut.detaches_seen = region.detaches;
-      peer.shortcut_size = region.range.size;
-      peer.shortcut_words = Shortcut::word_places(region.range.size, 1);
-      shortcut.show(peer.shortcut_size, peer.shortcut_words);
+      shortcut.prepare(region.range.size);
+      shortcut.show();
       peer.shortcut_segment = region.segment;
     }
     guard.release();

@@ -35,10 +35,6 @@ void Window::acquire(Guard& guard, Peer& peer, std::optional<LockMode> mode) {
   touched_.add(peer);
   if (mode && !(peer.locking == Locking::cpu && peer.state->lock.try_acquire(*mode)))
     acquire_slowly(guard, peer, *mode);
-  mark_open(peer, mode);
-}
-
-void Window::mark_open(Peer& peer, std::optional<LockMode> mode) {
   peer.epoch.lock = mode;
   peer.epoch.open = true;
   fast_->shortcut(peer.rank).open.store(true, std::memory_order_release);
@@ -58,29 +54,14 @@ void Window::acquire_slowly(Guard& guard, Peer& peer, LockMode mode) {
   fabric_.has_lazy_locks.store(true, std::memory_order_relaxed);
 }
 
-[[gnu::flatten]] bool Window::try_lock(int rank, LockMode mode) noexcept {
-  if (threaded_ || uses_messages_ || access_ != Access::none || hints_.no_locks ||
-      static_cast<uint32_t>(rank) >= size_ || fabric_.has_lazy_locks.load(std::memory_order_relaxed)) {
-    return false;
-  }
-  Peer* target = peers_[static_cast<size_t>(rank)].get();
-  if (!target || !target->state->lock.try_acquire(mode)) return false;
+// The progress thread reads none of what this sets.
+void Window::adopt_lone_lock() {
+  const FastPath::LoneLock lone = fast_->hand_over_lone_lock();
+  if (lone.rank < 0) return;
+  Peer& target = *peers_[static_cast<size_t>(lone.rank)];
   access_ = Access::lock;
-  touched_.add_first(*target);
-  mark_open(*target, mode);
-  mark_admitted(*target);
-  fast_->set_flush_is_trivial(true);
-  return true;
-}
-
-[[gnu::flatten]] bool Window::try_unlock(int rank) noexcept {
-  if (threaded_ || uses_messages_ || access_ != Access::lock || touched_.all().size() != 1) return false;
-  Peer& target = *touched_.all().front();
-  if (target.rank != rank) return false;
-  end_release(target);
-  access_ = Access::none;
-  fast_->set_flush_is_trivial(false);
-  return true;
+  touched_.add(target);
+  target.epoch = {.open = true, .admitted = true, .lock = lone.mode};
 }
 
 void Window::lock(int rank, LockMode mode, bool no_check) {
@@ -91,7 +72,7 @@ void Window::lock(int rank, LockMode mode, bool no_check) {
   if (touched_.contains(target)) fail(Fault::sync, "target ", rank, " is locked already");
   access_ = Access::lock;
   acquire(guard, target, no_check ? std::nullopt : std::optional(mode));
-  if (target.shortcut_size > 0) admit(guard, target);
+  if (fast_->shortcut(rank).mapped_size > 0) admit(guard, target);
   update_flush_is_trivial();
 }
 
@@ -143,8 +124,15 @@ void Window::unlock(int rank) {
   Peer& target = peer(rank);
   if (access_ != Access::lock || !target.epoch.open) fail(Fault::sync, "target ", rank, " is not locked");
   if (target.channel || target.rdma) await_release(guard, target, begin_release(guard, target));
+  if (target.epoch.admitted && target.locking == Locking::cpu) {
+    fast_->shortcut(rank).lock = &target.state->lock;
+    fast_->shortcut(rank).fences_left = fences_;
+  }
   end_release(target);
-  if (touched_.empty()) access_ = Access::none;
+  if (touched_.empty()) {
+    access_ = Access::none;
+    if (!threaded_ && !hints_.no_locks) fast_->allow_lone_lock(fences_, fabric_.has_lazy_locks);
+  }
   update_flush_is_trivial();
   report_refusal();
 }

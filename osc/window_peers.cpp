@@ -68,9 +68,8 @@ Peer& Window::peer(int rank) {
   if (state && policy_.flavor == Flavor::dynamic) shortcut.detaches = &state->regions.detaches;
   shortcut.unit = route.unit;
   if (mapped) {
-    peer->shortcut_words = Shortcut::word_places(route.memory.size, route.unit);
     shortcut.memory = mapped->memory;
-    peer->shortcut_size = route.memory.size;
+    shortcut.prepare(route.memory.size);
   }
   if (!team_->shares_memory_with(rank)) peer->distant_exposure = std::make_unique<Pairing>();
   peer->exposure = peer->distant_exposure ? peer->distant_exposure.get() : &state_->pairing(team_->slot_of(rank));
@@ -128,9 +127,7 @@ void Window::update_flush_is_trivial() {
 }
 
 void Window::close_access(Peer& peer) {
-  Shortcut& shortcut = fast_->shortcut(peer.rank);
-  shortcut.show(0, 0);
-  shortcut.open.store(false, std::memory_order_relaxed);
+  fast_->shortcut(peer.rank).close();
   peer.epoch = {};
   touched_.remove(peer);
   if (!peer.channel) return;

@@ -77,12 +77,12 @@ int farside_sync(MPI_Win win) {
 }
 
 [[gnu::flatten]] int farside_lock(int type, int rank, int assertion, MPI_Win win) {
-  if (assertion == 0 && window_of(win).try_lock(rank, mode_of(type))) return MPI_SUCCESS;
+  if (assertion == 0 && fast_path_of(win).try_lock(rank, mode_of(type))) return MPI_SUCCESS;
   return lock_in_full(type, rank, assertion, win);
 }
 
 [[gnu::flatten]] int farside_unlock(int rank, MPI_Win win) {
-  return window_of(win).try_unlock(rank) ? succeed_and_serve(win) : unlock_in_full(rank, win);
+  return fast_path_of(win).try_unlock(rank) ? succeed_and_serve(win) : unlock_in_full(rank, win);
 }
 
 int farside_lock_all(int assertion, MPI_Win win) {

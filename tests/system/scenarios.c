@@ -62,6 +62,33 @@ static void unfreed_windows(void) {
   check_ring(&second);
 }
 
+/* The first thing that a rank hears from most peers is several frames at once, which it must answer. */
+static void first_contact(void) {
+  enum { WINDOWS = 4 };
+  struct window windows[WINDOWS];
+  int ranks = 0;
+  const long one = 1;
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  for (int i = 0; i < WINDOWS; ++i) {
+    windows[i] = open_window(ALLOCATE, MPI_COMM_WORLD, 2);
+    windows[i].words[0] = 0;
+    MPI_Win_lock_all(MPI_MODE_NOCHECK, windows[i].win);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  const int rank = rank_in(MPI_COMM_WORLD);
+  long before[WINDOWS];
+  for (int target = 0; target < rank; ++target) {
+    for (int i = 0; i < WINDOWS; ++i) MPI_Fetch_and_op(&one, &before[i], MPI_LONG, target, 0, MPI_SUM, windows[i].win);
+    for (int i = 0; i < WINDOWS; ++i) MPI_Win_flush(target, windows[i].win);
+  }
+  for (int i = 0; i < WINDOWS; ++i) {
+    MPI_Win_unlock_all(windows[i].win);
+    MPI_Barrier(MPI_COMM_WORLD);
+    require(windows[i].words[0] == ranks - 1 - rank, "every higher rank has added one");
+    close_window(&windows[i]);
+  }
+}
+
 /* Stays out of MPI, with windows open, until the file that the argument names appears. */
 static void rest(void) {
   struct window shareable = open_window(ALLOCATE, MPI_COMM_WORLD, 2);
@@ -84,6 +111,7 @@ static const struct {
                  {"fatal_creation", fatal_creation},
                  {"failed_creation", failed_creation},
                  {"unfreed_windows", unfreed_windows},
+                 {"first_contact", first_contact},
                  {"rest", rest}};
 
 int main(int argc, char** argv) {

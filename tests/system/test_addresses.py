@@ -77,7 +77,14 @@ class AddressCase(JobCase):
                         (
                             owner.state,
                             owner.memory,
-                            expected_route(kind, origin, target, cpu_atomics=cpu_atomics, accelerated=accelerated, rdma=bool(rdma_btl)),
+                            expected_route(
+                                kind,
+                                origin,
+                                target,
+                                cpu_atomics=cpu_atomics,
+                                accelerated=accelerated,
+                                rdma=bool(rdma_btl),
+                            ),
                         )
                         for target, owner in members.items()
                     ]

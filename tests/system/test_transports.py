@@ -22,6 +22,9 @@ class Transports(JobCase):
     def test_ucx_is_the_default(self) -> None:
         self.assert_both_ranks_use("ucx", self.run_job(scenario("ring"), APART))
 
+    def test_several_frames_as_the_first_contact(self) -> None:
+        self.run_job(scenario("first_contact", 6), farside(ranks_per_host=1, btl="ucx"))
+
     def test_all_fall_back_to_pml_if_any_rank_lacks_ucx(self) -> None:
         for culprit, ranks in self.ranks_without_ucx().items():
             with self.subTest(culprit):
