@@ -19,6 +19,7 @@ constexpr size_t kSmallestStorage = 256;
   auto larger = std::make_unique_for_overwrite<std::byte[]>(capacity);
   std::copy_n(storage_.get(), size_, larger.get());
   storage_ = std::move(larger);
+  entry_.emplace(ledger::Kind::pool, "frame", storage_.get(), capacity);
   pool_.bytes_out_ += capacity - capacity_;
   capacity_ = capacity;
 }

@@ -5,8 +5,11 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
+
+#include "common/ledger.hpp"
 
 namespace farside {
 
@@ -58,6 +61,7 @@ class Message {
 
   MessagePool& pool_;
   std::unique_ptr<std::byte[]> storage_;
+  std::optional<ledger::Entry> entry_;
   size_t capacity_ = 0;
   size_t size_ = 0;
   Bytes payload_;

@@ -30,6 +30,7 @@ class Registration : public Counted {
  public:
   static constexpr size_t kLongestKey = 240;
 
+  Registration() : Counted("registration") {}
   virtual Bytes key() const = 0;
 };
 

@@ -29,10 +29,10 @@ endfunction()
 
 # Needs no MPI, so that the unit tests and the fuzzer can link it.
 add_library(farside_core OBJECT
-  common/layout.cpp common/shape.cpp common/trace.cpp common/type_compiler.cpp
+  common/layout.cpp common/ledger.cpp common/shape.cpp common/trace.cpp common/type_compiler.cpp
   btl/message.cpp btl/pml/pml_btl.cpp
   btl/shm/arena.cpp btl/shm/heap.cpp btl/shm/neighbour.cpp btl/shm/shm_btl.cpp
-  osc/channel.cpp osc/direct.cpp osc/executor.cpp osc/hints.cpp osc/outbox.cpp osc/region_table.cpp osc/route.cpp
+  osc/channel.cpp osc/counters.cpp osc/direct.cpp osc/executor.cpp osc/hints.cpp osc/outbox.cpp osc/region_table.cpp osc/route.cpp
   osc/settings.cpp)
 farside_product(farside_core)
 
@@ -48,8 +48,9 @@ include(cmake/verbs.cmake)
 farside_component(osc
   osc/fabric.cpp osc/guard.cpp osc/progress_thread.cpp osc/team.cpp
   osc/window_access.cpp osc/window_active.cpp osc/window_dynamic.cpp osc/window_life.cpp osc/window_passive.cpp
-  osc/window_peers.cpp osc/window_rdma.cpp
+  osc/window_peers.cpp osc/window_rdma.cpp osc/window_report.cpp osc/window_watch.cpp
   osc/host/component.c osc/host/datatype.c osc/host/module.c osc/host/request.c osc/host/services.c
+  osc/host/variables.c
   osc/host/data_calls.cpp osc/host/errors.cpp osc/host/general_calls.cpp osc/host/host.cpp osc/host/lifecycle.cpp osc/host/types.cpp
   osc/host/window_calls.cpp)
 target_link_libraries(mca_osc_farside PRIVATE farside_core farside_kernels farside_verbs Threads::Threads)

@@ -14,6 +14,8 @@ namespace farside {
 
 // A compiled datatype that is more than one strided block. Immutable.
 struct TypeMap : Counted {
+  TypeMap() : Counted("layout") {}
+
   std::vector<Shape> shapes;
   std::deque<std::vector<Block>> patterns;  // What the shapes point to.
   uint64_t bytes = 0;

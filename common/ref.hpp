@@ -1,9 +1,11 @@
-// The one handle type for counted objects.
+// The one handle type for counted objects. Nothing else changes a count, so every traced get has its put.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
 #include <utility>
+
+#include "common/ledger.hpp"
 
 namespace farside {
 
@@ -16,17 +18,24 @@ class Counted {
   bool has_one_owner() const { return references_.load(std::memory_order_acquire) == 1; }
 
  protected:
-  Counted() = default;
+  explicit Counted(const char* name) : name_(name) {}
 
  private:
   template <class T>
   friend class Ref;
 
-  void get() const { references_.fetch_add(1, std::memory_order_relaxed); }
+  void get() const {
+    const uint32_t count = references_.fetch_add(1, std::memory_order_relaxed) + 1;
+    if (trace::enabled(trace::Topic::refs)) ledger::log_reference(name_, this, true, count);
+  }
   void put() const {
-    if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
+    const char* name = name_;  // Another thread may delete this as soon as the count is down.
+    const uint32_t count = references_.fetch_sub(1, std::memory_order_acq_rel) - 1;
+    if (trace::enabled(trace::Topic::refs)) ledger::log_reference(name, this, false, count);
+    if (count == 0) delete this;
   }
 
+  const char* name_;
   mutable std::atomic<uint32_t> references_{0};
 };
 

@@ -11,8 +11,8 @@
 
 namespace farside::trace {
 
-enum class Topic : uint8_t { windows, addresses, connect, summary };
-constexpr std::array<std::string_view, 4> kTopicNames{"windows", "addresses", "connect", "summary"};
+enum class Topic : uint8_t { windows, addresses, connect, summary, refs, memory };
+constexpr std::array<std::string_view, 6> kTopicNames{"windows", "addresses", "connect", "summary", "refs", "memory"};
 
 inline uint32_t enabled_topics = 0;  // One bit for each Topic; set once, before the first window.
 

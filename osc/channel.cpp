@@ -32,6 +32,8 @@ void Channel::dispatch(const FrameHeader& header, Frame body) {
       return outbox_.on_reply(header, body);
     case FrameKind::refusal:
       return outbox_.on_refusal(body);
+    default:
+      return;
   }
 }
 

@@ -15,6 +15,8 @@ class Channel {
       : link_(link), outbox_(link_, exposure.state.fences), executor_(link_, exposure, pairing) {}
 
   Endpoint& endpoint() const { return link_.endpoint(); }
+  Link& link() { return link_; }
+  bool waits_for_lock() const { return executor_.waits_for_lock(); }
   Outbox& outbox() { return outbox_; }
   // The btl no longer refers to this channel.
   bool is_drained() const { return outbox_.unsent().messages == 0 && executor_.unsent().messages == 0; }
@@ -25,6 +27,7 @@ class Channel {
  private:
   void dispatch(const FrameHeader& header, Frame body);
 
+  ledger::Entry entry_{ledger::Kind::heap, "channel", this, sizeof(Channel)};
   Link link_;
   Outbox outbox_;
   Executor executor_;

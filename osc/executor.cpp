@@ -99,7 +99,8 @@ int Executor::resume() {
     const FrameReader before = commands;
     Outcome outcome = Outcome::malformed;
     if (const std::optional<Command> command = commands.read<Command>()) {
-      outcome = is_on_memory(command->action) ? run_on_memory(*command, commands) : run_on_state(*command);
+      outcome =
+          is_on_memory(command->action) ? run_on_memory(*command, commands) : run_on_state(*command, header.source);
     }
     if (outcome == Outcome::must_wait) {
       if (reply_) send_reply();
@@ -188,7 +189,7 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
   }
 }
 
-[[gnu::noinline]] Executor::Outcome Executor::run_on_state(const Command& command) {
+[[gnu::noinline]] Executor::Outcome Executor::run_on_state(const Command& command, uint32_t origin) {
   FenceTally& fence = exposure_.fence;
   if (command.action == Action::fence_notice) {
     if (command.address >= exposure_.ranks) return Outcome::malformed;
@@ -201,7 +202,7 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
   }
   if (RemoteAddress(command.address) != RemoteAddress::of(&exposure_.state)) return Outcome::malformed;
 
-  if (command.action == Action::lock) return take_lock(command.length);
+  if (command.action == Action::lock) return take_lock(command.length, origin);
   if (command.action == Action::await_post) {
     return reached(pairing_.posted.load(std::memory_order_acquire), command.length) ? Outcome::done
                                                                                     : Outcome::must_wait;
@@ -212,8 +213,8 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
     exposure_.state.lock.release(*std::exchange(held_, {}));
   } else if (command.action == Action::complete) {
     pairing_.completed.store(command.length, std::memory_order_release);
-  } else if (command.action == Action::fence_round && command.length < fence.rounds.size()) {
-    ++fence.rounds[command.length];
+  } else if (command.action == Action::fence_round && !fence.has_heard(static_cast<int>(origin))) {
+    fence.heard.push_back(static_cast<int>(origin));
   } else if (command.action == Action::fence_end) {
     ++fence.ends;
   } else {
@@ -235,7 +236,7 @@ void Executor::describe_region(uint64_t address) {
   reply(sizeof answer).append_value(answer);
 }
 
-Executor::Outcome Executor::take_lock(uint32_t mode) {
+Executor::Outcome Executor::take_lock(uint32_t mode, uint32_t origin) {
   if (held_ || mode > static_cast<uint32_t>(LockMode::exclusive)) return Outcome::malformed;
   const auto wanted = static_cast<LockMode>(mode);
   WindowLock& lock = exposure_.state.lock;
@@ -245,6 +246,7 @@ Executor::Outcome Executor::take_lock(uint32_t mode) {
     claim_.reset();
   }
   held_ = wanted;
+  lock.note_holder(static_cast<int>(origin));
   return Outcome::done;
 }
 

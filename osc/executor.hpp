@@ -36,9 +36,9 @@ class Executor {
   // Leaves `commands` at the first that has to wait, and then returns false.
   bool run(const FrameHeader& header, FrameReader& commands);
   Outcome run_on_memory(const Command& command, FrameReader& commands);
-  Outcome run_on_state(const Command& command);
+  Outcome run_on_state(const Command& command, uint32_t origin);
   void describe_region(uint64_t address);
-  Outcome take_lock(uint32_t mode);
+  Outcome take_lock(uint32_t mode, uint32_t origin);
   void execute(const Command& command, const Shape& shape, const std::byte* data);
   void reply_with(std::byte* base, const Shape& shape);
   bool has_lent_memory();

@@ -21,9 +21,15 @@ constexpr unsigned kPollsPerHostCall = 12;
 }  // namespace
 
 Fabric::Fabric(const Settings& settings)
-    : settings_(settings), shm_(std::make_unique<ShmBtl>(receiver(), settings.cross_memory)), btls_{shm_.get()} {}
+    : Counted("fabric"),
+      settings_(settings),
+      shm_(std::make_unique<ShmBtl>(receiver(), settings.cross_memory)),
+      btls_{shm_.get()} {}
 
-Fabric::~Fabric() { shut_down(); }
+Fabric::~Fabric() {
+  shut_down();
+  summary.print();
+}
 
 void Fabric::shut_down() {
   thread_.reset();
@@ -67,6 +73,7 @@ int Fabric::poll() {
   if (!networks_.empty() || ++polls_ % kPollsPerClockReading == 0)
     last_poll_.store(now.emplace(Clock::now()), std::memory_order_relaxed);
   const int events = serve(now);
+  if (now && *now - last_watch_ > kWatchInterval) watch_windows(*now);
   if (events > 0) {
     had_traffic_ = true;
     eager_polls_.store(kEagerPolls, std::memory_order_relaxed);
@@ -77,7 +84,9 @@ int Fabric::poll() {
   }
   const std::vector<Agenda::Finished> finished = std::exchange(agenda_.finished, {});
   unlock();
-  for (const auto [request, refused] : finished) host::complete(request, refused);
+  for (const auto [request, refused, lost] : finished) {
+    host::complete(request, refused || lost ? std::optional(lost ? Fault::other : Fault::range) : std::nullopt);
+  }
   return events + 1;
 }
 
@@ -103,6 +112,16 @@ int Fabric::serve(std::optional<Clock::time_point> now) noexcept {
     failure_ = current_error();
   }
   return events;
+}
+
+// A program that waits for a request does so in the host, where no window sees it.
+void Fabric::watch_windows(Clock::time_point now) noexcept {
+  last_watch_ = now;
+  try {
+    for (const auto& [token, inbox] : inboxes_) inbox->watch(now);
+  } catch (...) {
+    failure_ = current_error();
+  }
 }
 
 int Fabric::resume_parked() {

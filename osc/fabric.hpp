@@ -12,16 +12,24 @@
 #include "btl/network.hpp"
 #include "btl/shm/shm_btl.hpp"
 #include "common/ref.hpp"
+#include "osc/counters.hpp"
 #include "osc/link.hpp"
 #include "osc/progress_thread.hpp"
 #include "osc/settings.hpp"
 
 namespace farside {
 
+class Window;
+
+constexpr int32_t kWatchesPerSecond = 4;
+constexpr auto kWatchInterval = std::chrono::milliseconds(1000) / kWatchesPerSecond;
+
 // A window, as the fabric delivers to it.
 class Inbox {
  public:
   virtual void receive(const FrameHeader& header, Frame body) = 0;
+  // Called now and then by an application thread.
+  virtual void watch(Clock::time_point now) = 0;
 
  protected:
   ~Inbox() = default;
@@ -30,7 +38,8 @@ class Inbox {
 // A lock that a thread has asked for by message, and may not have yet.
 struct LazyLock {
   std::thread::id thread;
-  Outbox* outbox;
+  Window* window;
+  int rank;
 };
 
 class Fabric final : public Counted, private Receiver, private BackgroundWork {
@@ -73,12 +82,14 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   // Throws what went wrong while polling, which has no caller to tell.
   void check() const;
   std::vector<LazyLock> lazy_locks;
+  Summary summary;
 
  private:
   void receive(Frame frame) noexcept override;
   int serve(std::optional<Clock::time_point> now) noexcept override;
   Btl::Rest prepare_to_sleep() override;
   NetworkDescriptors network_descriptors() const override;
+  void watch_windows(Clock::time_point now) noexcept;
   bool try_lock();
   bool needs_watching();
 
@@ -87,6 +98,7 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   std::unordered_map<uint64_t, Inbox*> inboxes_;
   std::atomic<int> listeners_{0};
   unsigned polls_ = 0;
+  Clock::time_point last_watch_;
   std::atomic<unsigned> eager_polls_{0};
   std::optional<Error> failure_;
   std::unique_ptr<ShmBtl> shm_;

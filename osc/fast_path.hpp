@@ -57,7 +57,7 @@ class FastPath {
   static size_t size_for(size_t ranks) { return sizeof(FastPath) + ranks * sizeof(Shortcut); }
 
   // On zeroed memory of size_for(ranks).
-  FastPath(Window& window, uint32_t ranks) : window_(&window), ranks_(ranks) {}
+  FastPath(Window& window, int own_rank, uint32_t ranks) : window_(&window), own_rank_(own_rank), ranks_(ranks) {}
 
   Window& window() const { return *window_; }
   Shortcut& shortcut(int rank) { return reinterpret_cast<Shortcut*>(this + 1)[static_cast<uint32_t>(rank)]; }
@@ -104,6 +104,7 @@ class FastPath {
     }
     Shortcut& to = shortcut(rank);
     if (!to.lock || to.fences_left != fences_ || !to.lock->try_acquire(mode)) return false;
+    to.lock->note_holder(own_rank_);
     allows_lone_lock_ = false;
     lone_lock_ = {rank, mode};
     to.show();
@@ -153,6 +154,7 @@ class FastPath {
   static constexpr int32_t kCallsBetweenServing = 500;
 
   Window* window_;
+  int own_rank_;
   uint32_t ranks_;
   std::atomic<int32_t> countdown_{kCallsBetweenServing};
   std::atomic<bool> flush_is_trivial_{false};

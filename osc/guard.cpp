@@ -12,25 +12,20 @@ constexpr auto kSpinTime = std::chrono::microseconds(60);
 
 }  // namespace
 
-void Guard::require_alive(const Endpoint& peer) {
-  if (!peer.failure().empty()) fail(Fault::other, "a peer is unreachable: ", peer.failure());
-}
-
-[[gnu::noinline]] void Guard::pause(Patience& patience, const Endpoint* peer) {
+[[gnu::noinline]] std::optional<Clock::time_point> Guard::pause(Patience& patience) {
   if (locks_) fabric_.check();
-  if (peer) require_alive(*peer);
   release();
-  if (++patience.rounds % kRoundsPerHostProgress != 0 && !patience.yields) {
-    fabric_.poll();
-  } else {
-    const bool was_idle = fabric_.poll() == 0;
+  const bool was_idle = fabric_.poll() == 0;
+  std::optional<Clock::time_point> now;
+  if (++patience.rounds % kRoundsPerHostProgress == 0 || patience.yields) {
     host::progress();
-    const Clock::time_point now = Clock::now();
-    if (patience.rounds == kRoundsPerHostProgress || !was_idle) patience.since = now;
-    patience.yields = now - patience.since > kSpinTime;
+    now = Clock::now();
+    if (patience.rounds == kRoundsPerHostProgress || !was_idle) patience.since = *now;
+    patience.yields = *now - patience.since > kSpinTime;
     if (patience.yields) sched_yield();
   }
   acquire();
+  return now;
 }
 
 }  // namespace farside

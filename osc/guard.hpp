@@ -22,18 +22,24 @@ class Guard {
     if (std::exchange(held_, false)) fabric_.unlock();
   }
 
-  // Serves everybody else until done(), which runs under the lock. Throws if `peer` becomes unreachable.
+  // Serves everybody else until done(), and now and then calls look(now), which may throw. Both run under the lock.
+  template <class Done, class Look>
+  void wait_until(Done done, Look look) {
+    for (Patience patience; !done();) {
+      if (const std::optional<Clock::time_point> now = pause(patience); now && !done()) look(*now);
+    }
+  }
+  // For a wait that ends by itself, even if a peer is lost.
   template <class Done>
-  void wait_until(Done done, const Endpoint* peer = nullptr) {
-    for (Patience patience; !done();) pause(patience, peer);
+  void wait_until(Done done) {
+    wait_until(done, [](Clock::time_point) {});
   }
 
   // One round of a wait that is long already.
   void give_way() {
     Patience none{.yields = true};
-    pause(none, nullptr);
+    pause(none);
   }
-  static void require_alive(const Endpoint& peer);
 
  private:
   struct Patience {
@@ -42,7 +48,8 @@ class Guard {
     bool yields = false;
   };
 
-  void pause(Patience& patience, const Endpoint* peer);
+  // Returns the time, if it has read the clock.
+  std::optional<Clock::time_point> pause(Patience& patience);
 
   Fabric& fabric_;
   bool locks_;

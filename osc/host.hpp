@@ -14,7 +14,7 @@ namespace farside::host {
 
 // Lets the host's point-to-point traffic move, and polls Farside through its callback.
 void progress();
-void complete(Request* request, bool refused);
+void complete(Request* request, std::optional<Fault> fault);
 bool watch_unmaps(UnmapListener listener);
 // The host's name for this process, as groups list it.
 uint64_t process_name();

@@ -18,9 +18,11 @@ struct Agenda {
   struct Finished {
     Request* request;
     bool refused;
+    bool lost = false;  // The window has lost a rank.
   };
 
   MessagePool pool;
+  Unsent aside;                    // Pings and pongs, which may outlive their window.
   std::vector<Outbox*> holding;    // They hold a batch back.
   std::vector<Executor*> parked;   // Their next command has to wait.
   std::vector<Finished> finished;  // Only an application thread may tell the host.
@@ -41,12 +43,20 @@ class Link {
   }
 
   void send(MessagePtr message, FrameKind kind, uint32_t mark, uint32_t fences = 0) {
-    const FrameHeader header{peer_token_, own_rank_, fences, mark, sequence_++, kind};
+    post(std::move(message), {peer_token_, own_rank_, fences, mark, sequence_++, kind});
+  }
+
+  // A frame without a body or a place in the sequence, so that it passes whatever is parked.
+  void send_aside(FrameKind kind, uint32_t mark, uint32_t fences) {
+    post(begin_frame(agenda_.aside), {peer_token_, own_rank_, fences, mark, 0, kind});
+  }
+
+ private:
+  void post(MessagePtr message, const FrameHeader& header) {
     std::memcpy(message->head().data(), &header, sizeof header);
     endpoint_.send(std::move(message));
   }
 
- private:
   Agenda& agenda_;
   Endpoint& endpoint_;
   uint64_t peer_token_;

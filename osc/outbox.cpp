@@ -14,7 +14,7 @@ constexpr size_t kCommandOverhead = sizeof(Command) + sizeof(Repeat);
 // An operation that takes more than one plain command. It outlives the call, and the user's datatypes.
 struct Outbox::Transfer : Counted {
   Transfer(const Operation& whole, RemoteAddress target_base, size_t atomic_limit)
-      : operation(whole), base(target_base), granularity(atomic_limit) {}
+      : Counted("transfer"), operation(whole), base(target_base), granularity(atomic_limit) {}
 
   Operation operation;
   RemoteAddress base;
@@ -244,6 +244,13 @@ void Outbox::on_refusal(Frame body) {
     waiting.refused = waiting.refused || bytes_fetched_ < waiting.fetched_to;
   }
   consume(nullptr, refusal->unfetched);
+}
+
+void Outbox::give_up() {
+  unfinished_ = {};
+  fetches_.clear();
+  for (const Waiting& waiting : std::exchange(requests_, {}))
+    link_.agenda().finished.push_back({waiting.request, false, true});
 }
 
 // Null `data` skips the bytes.

@@ -47,6 +47,10 @@ class Outbox {
   // Takes back the call's place on the agenda, and ships.
   void release_held();
 
+  // Fails the requests, and lets go of the buffers that replies would fill.
+  void give_up();
+
+  bool expects_answer() const { return !has_reached(asked_); }
   bool has_reached(uint32_t mark) const { return reached(confirmed_, mark); }
   // Everything that was added has taken effect at the target.
   bool is_idle() const { return !unfinished_ && !batch_needs_effect_ && has_reached(effect_mark_); }

@@ -71,6 +71,11 @@ struct Peer {
   CachedRegion region{};
   Ref<Segment> shortcut_segment{};
   std::map<uint64_t, uint64_t> proven{};  // Ranges of a distant dynamic window that were accessed before.
+  Clock::time_point awaited_at{};
+  bool is_pinged = false;
+  int64_t silent_watches = 0;
+  int lock_holder = -1;  // Who kept this rank's lock waiting, by the last pong.
+  ledger::Entry entry{ledger::Kind::heap, "peer", this, sizeof(Peer)};
   size_t place_in_touched = kNowhere;
   size_t place_in_unflushed = kNowhere;
 };

@@ -58,7 +58,7 @@ void RegionTable::detach(RemoteAddress start) {
 uint32_t RegionTable::new_node(AddressRange region) {
   if (first_free_ == 0 && used_ >= capacity_) {
     const uint32_t capacity = std::max(2 * capacity_, 64U);
-    SharedPtr<RegionNode> larger = make_in_shared_memory<RegionNode>((capacity - 1) * sizeof(RegionNode));
+    SharedPtr<RegionNode> larger = make_in_shared_memory<RegionNode>("regions", (capacity - 1) * sizeof(RegionNode));
     std::copy_n(nodes_.get(), capacity_, larger.get());
     nodes_ = std::move(larger);
     capacity_ = capacity;

@@ -1,7 +1,6 @@
 #include "osc/route.hpp"
 
 #include <algorithm>
-#include <array>
 
 namespace farside {
 namespace {
@@ -26,11 +25,6 @@ decltype(Route::path) choose_path(const Record& target, Relation relation, Route
 }
 
 }  // namespace
-
-std::string_view Route::name() const {
-  constexpr std::array<std::string_view, 4> kNames{"mapped", "cross-memory", "accelerated", "non-accelerated"};
-  return kNames[path.index()];
-}
 
 Route route_to(const Record& target, Relation relation, RoutePolicy policy, Mapper& mapper) {
   return {.state = target.state,

@@ -1,6 +1,7 @@
 // From the records that ranks publish to the way to each of them. Pure: no MPI, no system call, no shared state.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -48,13 +49,16 @@ struct Accelerated {};
 // The target's executor runs everything.
 struct NonAccelerated {};
 
+inline constexpr std::array<std::string_view, 4> kRouteNames{"mapped", "cross-memory", "accelerated",
+                                                             "non-accelerated"};
+
 struct Route {
   RemoteAddress state;  // As the owner sees them, whatever the path.
   AddressRange memory;
   uint32_t unit;
   std::variant<Mapped, CrossMemory, Accelerated, NonAccelerated> path;
 
-  std::string_view name() const;
+  std::string_view name() const { return kRouteNames[path.index()]; }
 };
 
 // Turns a neighbour's addresses, or the origin's own, into local pointers.

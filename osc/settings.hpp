@@ -22,6 +22,8 @@ struct Settings {
   bool cross_memory = true;
   bool progress_thread = true;
   int32_t ranks_per_host = 0;
+  int32_t stall_seconds = 0;
+  int32_t timeout_seconds = 0;
 
   bool operator==(const Settings&) const = default;
 };

@@ -17,7 +17,8 @@ struct Card {
 
 }  // namespace
 
-Team::Team(const host::Communicator& comm, const std::function<Ref<Fabric>()>& open_fabric) : rank_(comm.rank()) {
+Team::Team(const host::Communicator& comm, const std::function<Ref<Fabric>()>& open_fabric)
+    : Counted("team"), rank_(comm.rank()) {
   meet(comm, open_fabric);
   if (one_host_) return;
   const BtlChoice wanted = fabric_->settings().btl;
@@ -108,7 +109,8 @@ void Team::connect_network(const host::Communicator& comm, BtlChoice choice) {
     const Guard guard(*fabric_);
     int other = rank_;
     while (member(other).on_this_host) other = (other + 1) % size();
-    Guard::require_alive(endpoint(other));
+    if (!endpoint(other).failure().empty())
+      fail(Fault::other, "rank ", other, " is unreachable: ", endpoint(other).failure());
     return true;
   });
   btl_ = choice;

@@ -29,6 +29,9 @@ class Team : public Counted {
   // Sharing memory is a fact. Being on one host also obeys osc_farside_ranks_per_host.
   bool shares_memory() const { return sharers_ == members_.size(); }
   bool is_on_one_host() const { return one_host_; }
+  bool is_on_this_host(int rank) const { return member(rank).on_this_host; }
+  // Whether the rank answers frames while its program computes.
+  bool answers_pings(int rank) const { return fabric_->settings().progress_thread && (is_on_this_host(rank) || !pml_); }
   size_t sharers() const { return sharers_; }
   bool shares_memory_with(int rank) const { return rank == rank_ || member(rank).shm; }
   // The rank's place among those that share memory with it.

@@ -26,6 +26,7 @@ struct WindowRequest {
   uint64_t size;
   int64_t unit;
   bool threaded;
+  const char* name;                   // The host keeps it up to date.
   void* fast_path;                    // Zeroed memory for it, or null if there was none to be had.
   std::function<Hints()> read_hints;  // May throw.
 };
@@ -53,6 +54,11 @@ class Window final : private Inbox {
   void set_hint(std::string_view key, std::string_view value);
   // No rank stands for the first that has memory.
   SharedView shared_query(std::optional<int> rank);
+
+  // window_report.cpp
+  std::string title() const;
+  void start_counting();
+  uint64_t count(size_t route, Counter counter);
 
   // window_access.cpp. Returns whether the operation's request completes later.
   bool perform(int rank, int64_t displacement, const Operation& operation);
@@ -84,6 +90,29 @@ class Window final : private Inbox {
  private:
   enum class Access : uint8_t { none, fence, start, lock, lock_all };
   class PeerMapper;
+  struct Vigil {
+    const char* what;
+    Peer* peer;
+    std::optional<Clock::time_point> since{};
+    bool has_spoken = false;
+  };
+  struct Loss {
+    int rank;
+    std::string reason;
+  };
+  static constexpr char kWaitsForLock[] = "the lock";
+
+  // Waits for `what` of the peer, if one is known. Throws if the window loses a rank.
+  template <class Done>
+  void await(Guard& guard, const char* what, Peer* peer, Done done) {
+    Vigil vigil{what, peer};
+    guard.wait_until(done, [&](Clock::time_point now) { keep_vigil(vigil, now); });
+  }
+  static void count_operation(RouteCounts& counts, const Operation& operation) {
+    ++counts[Counter::operations];
+    counts[Counter::bytes] += operation.bytes;
+  }
+  RouteCounts& counts_for(const Peer& peer) { return counts_[peer.route.path.index()]; }
 
   bool is_active() const { return access_ == Access::fence || access_ == Access::start; }
   Guard enter() {
@@ -97,7 +126,21 @@ class Window final : private Inbox {
   Record describe(AddressRange memory, const WindowRequest& request);
   void start_listening();
   void leave_fabric();
+
+  // window_report.cpp
   void explain();
+  std::string_view why_not_faster(int rank, const Route& route) const;
+
+  // window_watch.cpp
+  void keep_vigil(Vigil& vigil, Clock::time_point now);
+  void watch(Clock::time_point now) override;
+  void expect(Peer* peer, Clock::time_point now);
+  void ping(Peer& peer);
+  void look_for_loss();
+  void receive_aside(Peer& peer, const FrameHeader& header);
+  void lose(int rank, const std::string& reason);
+  void require_whole() const;
+  void require_alive(const Peer& peer, const Endpoint& endpoint);
 
   // window_peers.cpp
   Peer& peer(int rank);
@@ -146,6 +189,7 @@ class Window final : private Inbox {
   void require_free_to_lock(Access kind) const;
   void adopt_lone_lock();
   void confirm_lazy_lock();
+  void forget_lazy_lock(std::optional<int> rank);
   void acquire(Guard& guard, Peer& peer, std::optional<LockMode> mode);
   void acquire_slowly(Guard& guard, Peer& peer, LockMode mode);
   std::optional<uint32_t> begin_release(Guard& guard, Peer& peer);
@@ -199,6 +243,14 @@ class Window final : private Inbox {
   bool exposed_ = false;
   std::vector<Peer*> post_group_;  // Those that have not completed yet.
   std::optional<Error> refusal_;
+
+  const char* name_;
+  bool counts_everything_ = trace::enabled(trace::Topic::summary);
+  WindowCounts counts_{};
+  Clock::time_point last_watch_;
+  Clock::time_point last_long_wait_;
+  std::optional<Loss> loss_;
+  ledger::Entry entry_{ledger::Kind::heap, "window", this, sizeof(Window)};
 };
 
 }  // namespace farside

@@ -36,6 +36,7 @@ bool Window::perform(int rank, int64_t displacement, const Operation& operation)
   const auto* mapped = std::get_if<Mapped>(&target.route.path);
   if (!mapped) return reach_unmapped(guard, target, base, operation, Outbox::Probe::no);
 
+  count_operation(counts_.front(), operation);
   admit(guard, target);
   const size_t granularity = granularity_;
   guard.release();
@@ -47,6 +48,7 @@ bool Window::perform(int rank, int64_t displacement, const Operation& operation)
 [[gnu::flatten]] bool Window::try_enqueue(int rank, int64_t displacement, const SmallOperation& operation) {
   if (!uses_messages_ || static_cast<uint32_t>(rank) >= size_) return false;
   const Guard guard(fabric_);
+  if (counts_everything_ || loss_) return false;
   Peer* target = peers_[static_cast<size_t>(rank)].get();
   if (!target || !target->epoch.open || !target->epoch.messaged) return false;
   if (target->rdma && !is_atomic(operation.action) && target->rdma->has_room_for_small()) return false;
@@ -68,7 +70,7 @@ Peer& Window::open_access(Guard& guard, int rank) {
   Peer& target = peer(rank);
   if (target.epoch.open) return target;
   if (touched_.contains(target)) {  // Another thread is opening it.
-    guard.wait_until([&] { return target.epoch.open; });
+    await(guard, "another thread's lock", &target, [&] { return target.epoch.open; });
     return target;
   }
   if (access_ == Access::none) fail(Fault::sync, "no epoch is open for an operation on target ", rank);
@@ -89,7 +91,7 @@ void Window::admit(Guard& guard, Peer& peer) {
 
 void Window::mark_admitted(Peer& peer) {
   peer.epoch.admitted = true;
-  fast_->shortcut(peer.rank).show();
+  if (!counts_everything_) fast_->shortcut(peer.rank).show();
 }
 
 // Waits until the peer has entered the epoch, as its executor would before running a command.
@@ -99,10 +101,12 @@ void Window::mark_admitted(Peer& peer) {
   } else {
     // A fence in memory is a full barrier. One by messages lets a rank leave while others still apply operations.
     if (uses_messages_)
-      guard.wait_until([&] { return reached(peer.state->fences.load(std::memory_order_acquire), fences_); });
+      await(guard, "the fence", &peer,
+            [&] { return reached(peer.state->fences.load(std::memory_order_acquire), fences_); });
     if (access_ == Access::start) {
       const Pairing& pairing = peer.state->pairing(team_->slot_of(team_->rank()));
-      guard.wait_until([&] { return reached(pairing.posted.load(std::memory_order_acquire), peer.starts); });
+      await(guard, "the post", &peer,
+            [&] { return reached(pairing.posted.load(std::memory_order_acquire), peer.starts); });
     }
   }
 }
@@ -118,6 +122,7 @@ Outbox& Window::begin_messages(Guard& guard, Peer& peer) {
 
 bool Window::reach_unmapped(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation,
                             Outbox::Probe probe) {
+  count_operation(counts_for(peer), operation);
   if (!std::holds_alternative<NonAccelerated>(peer.route.path) &&
       (channel(peer).endpoint().memory() ? try_remote_memory(guard, peer, base, operation)
                                          : !peer.state && try_rdma(guard, peer, base, operation))) {

@@ -9,6 +9,10 @@ namespace {
 // A round of a fence by messages sends to three ranks, so up to four ranks need one message delay.
 constexpr uint64_t kRadix = 4;
 
+bool has_completed(const Peer& origin) {
+  return reached(origin.exposure->completed.load(std::memory_order_acquire), origin.posts);
+}
+
 void ship(Peer& peer) {
   if (peer.epoch.needs_receipt) {
     peer.channel->outbox().flush();
@@ -43,9 +47,12 @@ void Window::fence(bool no_precede, bool no_succeed) {
   if (uses_messages_) {
     state_->fences.store(fences_, std::memory_order_release);
     fabric_.resume_parked();
-    for (size_t i = 0; i < loaded_directly_.size(); ++i) {
-      const StateRegion& state = *peer(loaded_directly_[i]).state;
-      guard.wait_until([&] { return reached(state.fences.load(std::memory_order_acquire), fences_); });
+    if (loaded_directly_.size() > 1) {
+      for (const int rank : std::vector(loaded_directly_)) {
+        const StateRegion& state = *peer(rank).state;
+        await(guard, "the fence", &peer(rank),
+              [&] { return reached(state.fences.load(std::memory_order_acquire), fences_); });
+      }
     }
   }
   report_refusal();
@@ -64,7 +71,8 @@ void Window::barrier_in_memory(Guard& guard) {
     peer(static_cast<int>((rank + (1U << round)) % size_))
         .state->arrivals[round]
         .store(number, std::memory_order_release);
-    guard.wait_until([&] { return reached(state_->arrivals[round].load(std::memory_order_acquire), number); });
+    await(guard, "the fence", &peer(static_cast<int>((rank + size_ - (1U << round)) % size_)),
+          [&] { return reached(state_->arrivals[round].load(std::memory_order_acquire), number); });
   }
 }
 
@@ -83,8 +91,7 @@ void Window::barrier_by_messages(Guard& guard) {
     ++tally.notices[static_cast<uint32_t>(peer->rank)];
   }
 
-  uint32_t round = 0;
-  for (uint64_t step = 1; step < size_; step *= kRadix, ++round) {
+  for (uint64_t step = 1; step < size_; step *= kRadix) {
     const uint64_t partners = std::min(kRadix - 1, (size_ - 1) / step);
     const auto partner = [&](uint64_t digit) -> Peer& { return peer(static_cast<int>((rank + digit * step) % size_)); };
     for (uint64_t digit = 1; digit <= partners; ++digit) {
@@ -95,17 +102,20 @@ void Window::barrier_by_messages(Guard& guard) {
         if (goes) outbox.signal(Action::fence_notice, notice.second, notice.first);
         return goes;
       });
-      outbox.signal(Action::fence_round, round, partner(digit).route.state.value());
+      outbox.signal(Action::fence_round, 0, partner(digit).route.state.value());
       ship(partner(digit));
     }
-    guard.wait_until([&] { return tally.rounds[round] >= partners; }, &partner(1).channel->endpoint());
+    for (uint64_t digit = 1; digit <= partners; ++digit) {
+      Peer& sender = peer(static_cast<int>((rank + size_ - digit * step) % size_));
+      await(guard, "the fence", &sender, [&] { return tally.has_heard(sender.rank); });
+    }
     for (uint64_t digit = 1; digit <= partners; ++digit) await_sent(guard, partner(digit));
   }
 
   const auto own = tally.notices.find(rank);
   const uint32_t ends = own == tally.notices.end() ? 0 : own->second;
-  guard.wait_until([&] { return tally.ends >= ends; });
-  tally = {};
+  await(guard, "the operations that end a fence", nullptr, [&] { return tally.ends >= ends; });
+  tally.clear();
 }
 
 // Waits until the origin's buffers are free, and closes the epoch to each peer.
@@ -173,8 +183,7 @@ void Window::complete() {
 
 bool Window::exposure_has_ended() {
   while (!post_group_.empty()) {
-    const Peer& peer = *post_group_.back();
-    if (!reached(peer.exposure->completed.load(std::memory_order_acquire), peer.posts)) return false;
+    if (!has_completed(*post_group_.back())) return false;
     post_group_.pop_back();
   }
   exposed_ = false;
@@ -184,7 +193,10 @@ bool Window::exposure_has_ended() {
 void Window::wait() {
   Guard guard = enter();
   if (!exposed_) fail(Fault::sync, "MPI_Win_wait is called without MPI_Win_post");
-  guard.wait_until([&] { return exposure_has_ended(); });
+  while (!exposure_has_ended()) {
+    Peer* origin = post_group_.back();
+    await(guard, "the complete", origin, [&] { return has_completed(*origin); });
+  }
 }
 
 bool Window::test() {
@@ -194,7 +206,10 @@ bool Window::test() {
   guard.release();
   host::progress();
   guard.acquire();
-  return exposure_has_ended();
+  if (exposure_has_ended()) return true;
+  expect(post_group_.back(), Clock::now());
+  require_whole();
+  return false;
 }
 
 }  // namespace farside

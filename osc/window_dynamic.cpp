@@ -96,8 +96,9 @@ bool Window::perform_dynamic(Guard& guard, Peer& peer, RemoteAddress base, const
       return perform_dynamic(guard, peer, base, operation);
     }
     const CachedRegion region = peer.region;
+    count_operation(counts_.front(), operation);
     // Other threads read the shortcut without the lock.
-    if (!threaded_) {
+    if (!threaded_ && !counts_everything_) {
       Shortcut& shortcut = fast_->shortcut(peer.rank);
       shortcut.start = region.range.start.value();
       shortcut.memory = region.memory;
@@ -119,6 +120,7 @@ bool Window::perform_dynamic(Guard& guard, Peer& peer, RemoteAddress base, const
     }
   });
   if (peer.rank == team_->rank()) {
+    count_operation(counts_.front(), operation);
     run_mapped(operation, base.own_pointer(), peer.state->accumulate_lock, granularity);
     return false;
   }

@@ -1,9 +1,7 @@
 // Creating and closing a window.
 #include <algorithm>
-#include <map>
 #include <numeric>
 
-#include "common/trace.hpp"
 #include "osc/agree.hpp"
 #include "osc/window.hpp"
 
@@ -21,7 +19,8 @@ Window::Window(Ref<Team> team, const host::Communicator& comm, const WindowReque
       threaded_(request.threaded),
       team_(std::move(team)),
       fabric_(team_->fabric()),
-      policy_{request.flavor, fabric_.settings().cpu_atomics} {
+      policy_{request.flavor, fabric_.settings().cpu_atomics},
+      name_(request.name) {
   const bool allocates = request.flavor == Flavor::allocate || request.flavor == Flavor::allocate_shared;
   std::optional<AddressRange> memory;
   if (request.flavor == Flavor::allocate_shared) memory = place_contiguously(comm, request);
@@ -53,7 +52,8 @@ Window::~Window() { leave_fabric(); }
 
 AddressRange Window::allocate(uint64_t size) {
   const size_t alignment = std::max(hints_.alignment, kCacheLine);
-  allocated_.reset(SharedHeap::of_process().allocate(round_up(size, kCacheLine), alignment, SharedHeap::Fill::zero));
+  allocated_.reset(
+      SharedHeap::of_process().allocate("window", round_up(size, kCacheLine), alignment, SharedHeap::Fill::zero));
   return {RemoteAddress::of(allocated_.get()), size};
 }
 
@@ -95,14 +95,14 @@ Record Window::describe(AddressRange memory, const WindowRequest& request) {
   if (!std::in_range<int32_t>(unit) || unit <= 0) fail(Fault::displacement, "the displacement unit is ", unit);
   if (memory.end() < memory.size) fail(Fault::size, "the ", memory.size, " bytes run past the last address");
   if (!request.fast_path) throw std::bad_alloc();
-  fast_ = new (request.fast_path) FastPath(*this, size_);
+  fast_ = new (request.fast_path) FastPath(*this, team_->rank(), size_);
   peers_.resize(size_);
   loaded_directly_.assign(1, team_->rank());
   if (common_block_) {
     loaded_directly_.resize(size_);
     std::iota(loaded_directly_.begin(), loaded_directly_.end(), 0);
   }
-  state_ = make_in_shared_memory<StateRegion>(team_->sharers() * sizeof(Pairing));
+  state_ = make_in_shared_memory<StateRegion>("state", team_->sharers() * sizeof(Pairing));
   exposure_.emplace(Exposure{*state_, memory, policy_.flavor == Flavor::dynamic, size_});
 
   token_ = random_word();
@@ -120,6 +120,8 @@ void Window::start_listening() {
 
 void Window::abandon() {
   const Guard guard(fabric_);
+  if (trace::enabled(trace::Topic::summary) && name_) fabric_.summary.add(title(), counts_);
+  name_ = nullptr;  // The host's window goes first.
   registrations_ = {};
   if (exposure_) exposure_->registered.clear();
   for (const std::unique_ptr<Peer>& peer : peers_) {
@@ -132,15 +134,14 @@ void Window::leave_fabric() {
   const Guard guard(fabric_);
   fabric_.remove_inbox(token_);
   if (std::exchange(uses_messages_, false)) fabric_.remove_listener();
-  for (Peer* peer : std::exchange(with_channel_, {})) {
-    std::erase_if(fabric_.lazy_locks, [&](LazyLock lock) { return lock.outbox == &peer->channel->outbox(); });
-    peer->channel.reset();
-  }
+  forget_lazy_lock({});
+  for (Peer* peer : std::exchange(with_channel_, {})) peer->channel.reset();
 }
 
 // Afterwards no frame of this window is under way, so that none can reach a communicator that is gone.
 void Window::close() {
   Guard guard = enter();
+  require_whole();
   require_no_access_epoch("MPI_Win_free");
   if (exposed_) fail(Fault::sync, "MPI_Win_free is called inside an exposure epoch");
 
@@ -157,7 +158,7 @@ void Window::close() {
   for (Peer* peer : with_channel_) peer->channel->outbox().stop_asking();
   barrier(guard);
   for (Peer* peer : std::vector(with_channel_)) {
-    guard.wait_until([&] { return peer->channel->is_drained(); }, &peer->channel->endpoint());
+    await(guard, "the attention", peer, [&] { return peer->channel->is_drained(); });
   }
   guard.release();
   fabric_.poll();  // Completes requests that the progress thread has finished.
@@ -185,31 +186,6 @@ SharedView Window::shared_query(std::optional<int> rank) {
     if (const SharedView view = view_of(owner); view.size > 0) return view;
   }
   return {nullptr, 0, records_[0].unit};
-}
-
-void Window::explain() {
-  if (!trace::enabled(trace::Topic::windows) && !trace::enabled(trace::Topic::addresses)) return;
-  constexpr std::array<std::string_view, 4> kFlavors{"allocate", "allocate_shared", "create", "dynamic"};
-  std::map<std::string, int> routes;
-  for (int rank = 0; rank < team_->size(); ++rank) {
-    std::vector<Ref<Segment>> segments;
-    const Route route = route_to(rank, segments);
-    const bool is_mapped = std::holds_alternative<Mapped>(route.path);
-    ++routes[is_mapped ? text(route.name()) : text(route.name(), " over ", team_->btl_name(rank))];
-    if (trace::enabled(trace::Topic::addresses)) {
-      trace::line("address of rank ", rank, " at rank ", team_->rank(), ": state ", route.state, " memory ",
-                  route.memory.start, " route ", route.name());
-    }
-  }
-  if (trace::enabled(trace::Topic::addresses)) {
-    trace::line("own address of rank ", team_->rank(), ": state ", RemoteAddress::of(state_.get()), " memory ",
-                exposure_->memory.start);
-  }
-  if (!trace::enabled(trace::Topic::windows)) return;
-  std::string list;
-  for (const auto& [name, ranks] : routes) list += text(list.empty() ? "" : ", ", ranks, " ", name);
-  list += team_->passed_over();
-  trace::line(kFlavors[static_cast<size_t>(policy_.flavor)], " window of ", size_, " ranks: ", list);
 }
 
 }  // namespace farside

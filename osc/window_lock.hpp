@@ -119,8 +119,13 @@ class WindowLock {
   // Also a full memory fence.
   void release(LockMode mode) { word_.fetch_sub(LockWord::weight(mode)); }
 
+  // Only for telling a waiter who is in its way.
+  void note_holder(int rank) { last_holder_.store(rank, std::memory_order_relaxed); }
+  int last_holder() const { return last_holder_.load(std::memory_order_relaxed); }
+
  private:
   std::atomic<uint64_t> word_{0};
+  std::atomic<int> last_holder_{-1};
 };
 
 }  // namespace farside

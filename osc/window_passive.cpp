@@ -22,12 +22,18 @@ void Window::confirm_lazy_lock() {
   std::vector<LazyLock>& locks = fabric_.lazy_locks;
   const auto own =
       std::find_if(locks.begin(), locks.end(), [](LazyLock lock) { return lock.thread == std::this_thread::get_id(); });
-  Outbox* outbox = own == locks.end() ? nullptr : own->outbox;
-  if (outbox) locks.erase(own);
+  const LazyLock lazy = own == locks.end() ? LazyLock{} : *own;
+  if (lazy.window) locks.erase(own);
   fabric_.has_lazy_locks.store(!locks.empty(), std::memory_order_relaxed);
-  if (!outbox) return;
-  const uint32_t mark = outbox->flush();
-  guard.wait_until([&] { return outbox->has_reached(mark); });
+  if (!lazy.window || lazy.window->loss_) return;
+  Peer& target = lazy.window->peer(lazy.rank);
+  lazy.window->await_mark(guard, target, target.channel->outbox().flush());
+}
+
+// No rank stands for all.
+void Window::forget_lazy_lock(std::optional<int> rank) {
+  std::erase_if(fabric_.lazy_locks,
+                [&](LazyLock lock) { return lock.window == this && lock.rank == rank.value_or(lock.rank); });
 }
 
 // Opens the current epoch to the peer.
@@ -35,6 +41,7 @@ void Window::acquire(Guard& guard, Peer& peer, std::optional<LockMode> mode) {
   touched_.add(peer);
   if (mode && !(peer.locking == Locking::cpu && peer.state->lock.try_acquire(*mode)))
     acquire_slowly(guard, peer, *mode);
+  if (mode && peer.locking == Locking::cpu) peer.state->lock.note_holder(team_->rank());
   peer.epoch.lock = mode;
   peer.epoch.open = true;
   fast_->shortcut(peer.rank).open.store(true, std::memory_order_release);
@@ -44,13 +51,14 @@ void Window::acquire_slowly(Guard& guard, Peer& peer, LockMode mode) {
   if (peer.locking == Locking::nic) return lock_by_nic(guard, peer, mode);
   if (peer.locking == Locking::cpu) {
     LockClaim claim(mode);
-    guard.wait_until([&] { return peer.state->lock.advance(claim, Clock::now()); });
+    ++counts_for(peer)[Counter::lock_waits];
+    await(guard, kWaitsForLock, &peer, [&] { return peer.state->lock.advance(claim, Clock::now()); });
     return;
   }
   signal(guard, peer, Action::lock, static_cast<uint32_t>(mode));
   note_unflushed(peer);
   if (access_ != Access::lock) return;
-  fabric_.lazy_locks.push_back({std::this_thread::get_id(), &peer.channel->outbox()});
+  fabric_.lazy_locks.push_back({std::this_thread::get_id(), this, peer.rank});
   fabric_.has_lazy_locks.store(true, std::memory_order_relaxed);
 }
 
@@ -107,7 +115,7 @@ void Window::await_release(Guard& guard, Peer& peer, std::optional<uint32_t> mar
   if (!peer.epoch.lock || peer.locking == Locking::cpu) return;
   if (peer.locking == Locking::nic) return unlock_by_nic(guard, peer);
   await_sent(guard, peer);
-  std::erase_if(fabric_.lazy_locks, [&](LazyLock lock) { return lock.outbox == &peer.channel->outbox(); });
+  forget_lazy_lock(peer.rank);
 }
 
 void Window::end_release(Peer& peer) {
@@ -131,7 +139,7 @@ void Window::unlock(int rank) {
   end_release(target);
   if (touched_.empty()) {
     access_ = Access::none;
-    if (!threaded_ && !hints_.no_locks) fast_->allow_lone_lock(fences_, fabric_.has_lazy_locks);
+    if (!threaded_ && !hints_.no_locks && !counts_everything_) fast_->allow_lone_lock(fences_, fabric_.has_lazy_locks);
   }
   update_flush_is_trivial();
   report_refusal();
@@ -157,7 +165,7 @@ void Window::unlock_all() {
 
 uint32_t Window::begin_flush(Guard& guard, Peer& peer, Completion completion) {
   Outbox& outbox = peer.channel->outbox();
-  guard.wait_until([&] { return !outbox.is_in_transfer(); }, &peer.channel->endpoint());
+  await(guard, "the receipts", &peer, [&] { return !outbox.is_in_transfer(); });
   return completion == Completion::remote ? outbox.flush() : outbox.flush_local();
 }
 
@@ -165,7 +173,7 @@ void Window::end_flush(Guard& guard, Peer& peer, uint32_t mark, Completion compl
   Outbox& outbox = peer.channel->outbox();
   await_mark(guard, peer, mark);
   if (completion == Completion::local) {
-    guard.wait_until([&] { return outbox.unsent().borrowing == 0; }, &peer.channel->endpoint());
+    await(guard, "the attention", &peer, [&] { return outbox.unsent().borrowing == 0; });
   }
   await_rdma(guard, peer, completion);
   if (outbox.is_idle() && (!peer.rdma || peer.rdma->tally.pending == 0)) unflushed_.remove(peer);
@@ -178,6 +186,7 @@ void Window::flush(int rank, Completion completion) {
   if (access_ != Access::lock_all && (access_ != Access::lock || !touched_.contains(target))) {
     fail(Fault::sync, "target ", rank, " is flushed without being locked");
   }
+  ++counts_for(target)[Counter::flushes];
   if (unflushed_.contains(target)) {
     end_flush(guard, target, begin_flush(guard, target, completion), completion);
     update_flush_is_trivial();
@@ -188,6 +197,9 @@ void Window::flush(int rank, Completion completion) {
 void Window::flush_all(Completion completion) {
   Guard guard = enter();
   if (access_ != Access::lock_all && access_ != Access::lock) fail(Fault::sync, "the window is flushed without a lock");
+  if (counts_everything_) {
+    for (const Peer* peer : touched_.all()) ++counts_for(*peer)[Counter::flushes];
+  }
   std::vector<std::pair<Peer*, uint32_t>> flushes;
   for (Peer* peer : unflushed_.all()) flushes.emplace_back(peer, 0);
   for (auto& [peer, mark] : flushes) mark = begin_flush(guard, *peer, completion);

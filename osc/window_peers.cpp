@@ -91,13 +91,17 @@ void Window::receive(const FrameHeader& header, Frame body) {
   if (records_.empty()) {
     early_frames_.emplace_back(header, body);
   } else if (uses_messages_) {
-    channel(peer(static_cast<int>(header.source))).receive(header, body);
+    Peer& sender = peer(static_cast<int>(header.source));
+    sender.silent_watches = 0;
+    if (header.kind == FrameKind::ping || header.kind == FrameKind::pong) return receive_aside(sender, header);
+    channel(sender).receive(header, body);
   }
 }
 
 Outbox& Window::outbox_with_room(Guard& guard, Peer& peer) {
   Outbox& outbox = channel(peer).outbox();
-  guard.wait_until([&] { return outbox.has_room(); }, &peer.channel->endpoint());
+  require_whole();
+  await(guard, "the receipts", &peer, [&] { return outbox.has_room(); });
   return outbox;
 }
 
@@ -107,13 +111,16 @@ void Window::signal(Guard& guard, Peer& peer, Action action, uint32_t argument) 
 
 void Window::await_mark(Guard& guard, Peer& peer, uint32_t mark) {
   const Outbox& outbox = peer.channel->outbox();
-  guard.wait_until([&] { return outbox.has_reached(mark); }, &peer.channel->endpoint());
+  if (!outbox.has_reached(mark)) ++counts_for(peer)[Counter::round_trips];
+  await(guard, "the flush", &peer, [&] { return outbox.has_reached(mark); });
+  require_whole();  // Fetched data may have been dropped.
 }
 
 // After this, the peer gets what was shipped even if this process never polls again.
 void Window::await_sent(Guard& guard, Peer& peer) {
   const Outbox& outbox = peer.channel->outbox();
-  guard.wait_until([&] { return outbox.unsent().messages == 0; }, &peer.channel->endpoint());
+  await(guard, "the attention", &peer, [&] { return outbox.unsent().messages == 0; });
+  require_alive(peer, peer.channel->endpoint());  // A broken endpoint drops its messages.
 }
 
 void Window::note_unflushed(Peer& peer) {
@@ -123,7 +130,7 @@ void Window::note_unflushed(Peer& peer) {
 
 void Window::update_flush_is_trivial() {
   const bool passive = access_ == Access::lock || access_ == Access::lock_all;
-  fast_->set_flush_is_trivial(passive && unflushed_.empty());
+  fast_->set_flush_is_trivial(passive && unflushed_.empty() && !counts_everything_);
 }
 
 void Window::close_access(Peer& peer) {

@@ -51,8 +51,8 @@ RdmaAccess& Window::rdma(Peer& peer) {
     const auto open = [&](size_t offset, size_t length) {
       return length == 0 ? nullptr : endpoint.open_region(keys_.of(peer.rank).subspan(offset, length));
     };
-    peer.rdma.reset(new RdmaAccess{endpoint, open(0, record.state_key_length),
-                                   open(record.state_key_length, record.memory_key_length)});
+    peer.rdma = std::make_unique<RdmaAccess>(RdmaAccess{endpoint, open(0, record.state_key_length),
+                                                        open(record.state_key_length, record.memory_key_length)});
   }
   return *peer.rdma;
 }
@@ -129,14 +129,16 @@ void Window::await_rdma(Guard& guard, Peer& peer, Completion completion) {
   if (!peer.rdma) return;
   RdmaAccess& access = *peer.rdma;
   const uint32_t& outstanding = completion == Completion::remote ? access.tally.pending : access.tally.borrowing;
+  if (outstanding > 0) ++counts_for(peer)[Counter::round_trips];
   guard.wait_until([&] { return outstanding == 0; });
   if (completion == Completion::remote) access.small_unflushed = 0;
-  Guard::require_alive(access.endpoint);  // A tally also counts down when its operations fail.
+  require_alive(peer, access.endpoint);  // A tally also counts down when its operations fail.
 }
 
 void Window::lock_by_nic(Guard& guard, Peer& peer, LockMode mode) {
   RdmaAccess& access = rdma(peer);
   uint64_t guess = access.free_lock_word;
+  Vigil vigil{"the lock, through the NIC,", &peer};
   for (LockClaim claim(mode); !claim.is_held();) {
     LockWord word = LockWord::of(guess);
     LockClaim next = claim;
@@ -146,7 +148,11 @@ void Window::lock_by_nic(Guard& guard, Peer& peer, LockMode mode) {
     await_rdma(guard, peer, Completion::local);
     if (found == guess) claim = next;
     // The holder may need this core, or the host's progress, and each try ends its own wait too soon for that.
-    if (found == word.bits() && !claim.is_held()) guard.give_way();
+    if (found == word.bits() && !claim.is_held()) {
+      if (!vigil.since) ++counts_for(peer)[Counter::lock_waits];
+      guard.give_way();
+      keep_vigil(vigil, Clock::now());
+    }
     guess = found == guess ? word.bits() : found;
   }
 }

@@ -23,7 +23,7 @@ constexpr uint32_t kLargestFetch = 1 * kMiB;
 // From this size, contiguous data is sent from where it lies.
 constexpr uint32_t kBorrowFrom = 4 * kKiB;
 
-enum class FrameKind : uint8_t { request, request_with_receipt, reply, refusal };
+enum class FrameKind : uint8_t { request, request_with_receipt, reply, refusal, ping, pong };
 
 struct FrameHeader {
   uint64_t token;
@@ -52,7 +52,7 @@ enum class Action : uint8_t {
   complete,      // Likewise.
   describe,      // The address is in a dynamic window. Fetches the RegionKey of the region there.
   fence_notice,  // The address is a rank, and the length is how many more fence_end commands it will get.
-  fence_round,   // The length is the round.
+  fence_round,
   fence_end,
 };
 

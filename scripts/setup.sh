@@ -26,7 +26,7 @@ install_packages() {
 install_build_packages() {
   install_packages g++ cmake ninja-build pkg-config libopenmpi-dev openmpi-bin libucx-dev libibverbs-dev \
     librdmacm-dev libgtest-dev libgmock-dev \
-    python3 iproute2 procps
+    python3 iproute2 nftables procps
 }
 
 # configure DIRECTORY [CMAKE_OPTION...]

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <mutex>
 
+#include "common/ledger.hpp"
+
 namespace farside {
 namespace {
 
@@ -28,7 +30,7 @@ SharedHeap& SharedHeap::of_process() {
 SharedHeap::Pool::Pool(Arena& arena)
     : blocks({.max_blocks_per_chunk = 256, .largest_required_pool_block = kLargestSmall}, &arena) {}
 
-std::byte* SharedHeap::allocate(size_t bytes, size_t alignment, Fill fill) {
+std::byte* SharedHeap::allocate(const char* name, size_t bytes, size_t alignment, Fill fill) {
   Arena::Pages pages{};
   {
     const std::lock_guard guard(lock_);
@@ -41,6 +43,7 @@ std::byte* SharedHeap::allocate(size_t bytes, size_t alignment, Fill fill) {
     }
   }
   if (fill == Fill::zero && !pages.is_zero) std::memset(pages.start, 0, bytes);
+  ledger::note_allocation(pages.start, ledger::Kind::shared, name, pages.start, bytes);
   return pages.start;
 }
 
@@ -65,6 +68,7 @@ std::byte* SharedHeap::allocate_small(size_t bytes, size_t alignment) {
 }
 
 void SharedHeap::free(void* memory) {
+  ledger::note_release(memory);
   auto* start = static_cast<std::byte*>(memory);
   const std::lock_guard guard(lock_);
   if (const auto large = large_.find(memory); large != large_.end()) {

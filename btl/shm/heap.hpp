@@ -21,7 +21,7 @@ class SharedHeap {
 
   const Arena& arena() const { return arena_; }
   // `alignment` is a power of two.
-  std::byte* allocate(size_t bytes, size_t alignment, Fill fill);
+  std::byte* allocate(const char* name, size_t bytes, size_t alignment, Fill fill);
   void free(void* memory);
 
  private:
@@ -55,11 +55,11 @@ using SharedPtr = std::unique_ptr<T, FreeShared>;
 
 // A T followed by `extra` zeroed bytes, on cache lines of its own.
 template <class T>
-SharedPtr<T> make_in_shared_memory(size_t extra = 0) {
+SharedPtr<T> make_in_shared_memory(const char* name, size_t extra = 0) {
   static_assert(std::is_trivially_destructible_v<T>);
   const size_t bytes = round_up(sizeof(T) + extra, kCacheLine);
   std::byte* memory =
-      SharedHeap::of_process().allocate(bytes, std::max(alignof(T), kCacheLine), SharedHeap::Fill::zero);
+      SharedHeap::of_process().allocate(name, bytes, std::max(alignof(T), kCacheLine), SharedHeap::Fill::zero);
   return SharedPtr<T>(new (memory) T);
 }
 

@@ -46,13 +46,12 @@ bool move_across(CrossMemoryCall call, pid_t pid, RemoteAddress base, const Shap
 
 }  // namespace
 
-Segment::Segment(const File& arena, uint64_t offset, AddressRange range) : range_(range) {
+Segment::Segment(const File& arena, uint64_t offset, AddressRange range) : Counted("segment"), range_(range) {
   void* mapping =
       mmap(nullptr, range.size, PROT_READ | PROT_WRITE, MAP_SHARED, arena.descriptor(), static_cast<off_t>(offset));
   if (mapping == MAP_FAILED) fail_call(Fault::no_memory, "map a neighbour's shared memory");
   mapping_ = static_cast<std::byte*>(mapping);
   madvise(mapping_, range.size, MADV_DONTDUMP);
-  madvise(mapping_, range.size, MADV_DONTFORK);
 }
 
 Segment::~Segment() { munmap(mapping_, range_.size); }
@@ -92,7 +91,11 @@ Ref<Segment> Neighbour::map(AddressRange range) {
 }
 
 void Neighbour::ring_doorbell() {
-  if (doorbell_.descriptor() < 0) doorbell_ = open(card_.doorbell_descriptor, "open a neighbour's doorbell");
+  try {
+    if (doorbell_.descriptor() < 0) doorbell_ = open(card_.doorbell_descriptor, "open a neighbour's doorbell");
+  } catch (const Error&) {
+    return;  // The neighbour is gone, which its windows notice, or it finds the frames at its next poll.
+  }
   if (!mailbox_->rung.exchange(true)) std::ignore = ::write(doorbell_.descriptor(), "", 1);
 }
 

@@ -50,7 +50,7 @@ ShmEndpoint::ShmEndpoint(ShmBtl& btl, const ShmCard& card, bool try_cross_memory
 
 void ShmEndpoint::connect() {
   const size_t capacity = std::clamp(std::bit_floor(kRingBudget / btl_.endpoints_.size()), kSmallestRing, kLargestRing);
-  ring_memory_ = make_in_shared_memory<RingHeader>(capacity);
+  ring_memory_ = make_in_shared_memory<RingHeader>("ring", capacity);
   ring_memory_->capacity = capacity;
   ring_.emplace(ring_memory_->progress, slots_of(*ring_memory_));
 
@@ -96,7 +96,7 @@ ShmBtl::ShmBtl(Receiver& receiver, bool try_cross_memory)
     : receiver_(receiver),
       try_cross_memory_(try_cross_memory),
       doorbell_(make_doorbell()),
-      mailbox_(make_in_shared_memory<Mailbox>()),
+      mailbox_(make_in_shared_memory<Mailbox>("mailbox")),
       card_{.process = random_word(),
             .host = host_identity(),
             .arena = SharedHeap::of_process().arena().range(),

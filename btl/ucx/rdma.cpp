@@ -7,7 +7,9 @@ namespace {
 
 class UcxRegistration final : public Registration {
  public:
-  UcxRegistration(ucp_context_h context, AddressRange memory) : mapping_(nullptr, Unmap{context}) {
+  UcxRegistration(ucp_context_h context, AddressRange memory)
+      : mapping_(nullptr, Unmap{context}),
+        entry_(ledger::Kind::registered, "ucx", memory.start.own_pointer(), memory.size) {
     ucp_mem_map_params_t params{};
     params.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH;
     params.address = memory.start.own_pointer();
@@ -33,6 +35,7 @@ class UcxRegistration final : public Registration {
   };
 
   std::unique_ptr<ucp_mem, Unmap> mapping_;
+  ledger::Entry entry_;
   std::vector<std::byte> key_;
 };
 

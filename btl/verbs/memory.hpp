@@ -17,7 +17,7 @@ class PinnedMemory : public Counted {
   // Null, with errno set, if the memory cannot be registered.
   static Ref<PinnedMemory> pin(ibv_pd* domain, AddressRange memory, int access);
 
-  explicit PinnedMemory(Owned<ibv_mr> region) : region_(std::move(region)) {}
+  explicit PinnedMemory(Owned<ibv_mr> region) : Counted("pinned"), region_(std::move(region)) {}
 
   AddressRange range() const { return {RemoteAddress::of(region_->addr), region_->length}; }
   uint32_t local_key() const { return region_->lkey; }
@@ -25,6 +25,7 @@ class PinnedMemory : public Counted {
 
  private:
   Owned<ibv_mr> region_;
+  ledger::Entry entry_{ledger::Kind::registered, "verbs", region_->addr, region_->length};
 };
 
 class PinnedBuffer {
@@ -41,6 +42,7 @@ class PinnedBuffer {
 
   std::unique_ptr<Line[]> lines_;
   Owned<ibv_mr> region_;
+  ledger::Entry entry_{ledger::Kind::registered, "verbs_buffers", region_->addr, region_->length};
 };
 
 // Buffers through which data passes that is not worth registering, or cannot be registered.

@@ -18,6 +18,8 @@ struct farside_parameters {
   char* btl;
   char* trace;
   int ranks_per_host;
+  int stall_seconds;
+  int timeout_seconds;
   bool cpu_atomics;
   bool cross_memory;
   bool progress_thread;
@@ -131,6 +133,8 @@ int farside_compare_and_swap(const void* origin, const void* expected, void* res
                              MPI_Aint displacement, MPI_Win win);
 
 /* window_calls.cpp */
+void farside_start_counting(MPI_Win win);
+uint64_t farside_count(MPI_Win win, int route, int counter);
 int farside_shared_query(MPI_Win win, int rank, size_t* size, int* unit, void* base);
 int farside_attach(MPI_Win win, void* base, size_t size);
 int farside_detach(MPI_Win win, const void* base);

@@ -8,8 +8,13 @@
 /* Above every stock component. */
 static int priority = 150;
 
-struct farside_parameters farside_parameters = {
-    .btl = "auto", .trace = "", .cpu_atomics = true, .cross_memory = true, .progress_thread = true};
+struct farside_parameters farside_parameters = {.btl = "auto",
+                                                .trace = "",
+                                                .cpu_atomics = true,
+                                                .cross_memory = true,
+                                                .progress_thread = true,
+                                                .stall_seconds = 120,
+                                                .timeout_seconds = 900};
 
 OMPI_DECLSPEC extern struct farside_component mca_osc_farside_component;
 
@@ -30,8 +35,14 @@ static int register_parameters(void) {
                 "Lock and accumulate on the same host with the origin's CPU; if false, the target runs them");
   add_parameter("ranks_per_host", MCA_BASE_VAR_TYPE_INT, &farside_parameters.ranks_per_host,
                 "For tests: treat each N ranks of a host as a host of their own (0: off)");
-  add_parameter("trace", MCA_BASE_VAR_TYPE_STRING, (void*)&farside_parameters.trace,
-                "What to print on standard error, as a comma-separated list: windows, addresses, connect, summary");
+  add_parameter("stall_seconds", MCA_BASE_VAR_TYPE_INT, &farside_parameters.stall_seconds,
+                "A call that has waited this long says what for (0: never)");
+  add_parameter("timeout_seconds", MCA_BASE_VAR_TYPE_INT, &farside_parameters.timeout_seconds,
+                "A rank on another host whose progress thread does not answer for this long is an error (0: never)");
+  add_parameter(
+      "trace", MCA_BASE_VAR_TYPE_STRING, (void*)&farside_parameters.trace,
+      "What to print on standard error, as a comma-separated list: windows, addresses, connect, summary, refs, memory");
+  farside_register_variables(&mca_osc_farside_component.super.osc_version);
   return OMPI_SUCCESS;
 }
 

@@ -14,5 +14,6 @@ struct farside_component {
   void (*free)(void* memory);
 };
 
+void farside_register_variables(const mca_base_component_t* component);
 int farside_select(struct ompi_win_t* win, void** base, size_t size, int unit, struct ompi_communicator_t* comm,
                    struct opal_info_t* info, int flavor, int* model);

@@ -18,9 +18,8 @@ int error_class(Fault fault) {
 int report_error(MPI_Win win, const char* call) noexcept {
   const Error error = current_error();
   if (farside_errors_are_fatal(win) || trace::enabled(trace::Topic::windows)) {
-    const std::string name = farside_window_name(win);
-    trace::line(call, " failed on rank ", window_of(win).team().rank(), " of ",
-                name.empty() ? "a window" : text("window \"", name, "\""), ": ", error.what());
+    trace::line(call, " failed on rank ", window_of(win).team().rank(), " of ", window_of(win).title(), ": ",
+                error.what());
   }
   return error_class(error.fault());
 }

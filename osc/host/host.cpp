@@ -2,7 +2,7 @@
 #include "osc/host.hpp"
 
 #include "common/error.hpp"
-#include "osc/host/bridge.h"
+#include "osc/host/errors.hpp"
 
 namespace farside::host {
 namespace {
@@ -50,8 +50,8 @@ class PrivateComm final : public Courier {
 
 void progress() { farside_progress(); }
 
-void complete(Request* request, bool refused) {
-  farside_complete_request(reinterpret_cast<MPI_Request>(request), refused ? MPI_ERR_RMA_RANGE : MPI_SUCCESS);
+void complete(Request* request, std::optional<Fault> fault) {
+  farside_complete_request(reinterpret_cast<MPI_Request>(request), fault ? error_class(*fault) : MPI_SUCCESS);
 }
 
 bool watch_unmaps(UnmapListener listener) { return farside_watch_unmaps(listener); }

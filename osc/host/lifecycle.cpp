@@ -17,21 +17,32 @@ struct Process {
   int team_keyval = MPI_KEYVAL_INVALID;
   // Left open at MPI_Finalize. They go after the btls, which may still hold their messages.
   std::vector<std::unique_ptr<Window>> abandoned;
+  std::string abandoned_titles;  // Of those in which this process is rank 0.
 };
 
 // Not a static object: a program that exits without MPI_Finalize must not run its destructors.
 Process* process = nullptr;
 std::atomic<Fabric*> polled_fabric{nullptr};
 
+void read_topics() {
+  const char* list = farside_parameters.trace;
+  trace::enabled_topics = parse_list("osc_farside_trace", list ? list : "", trace::kTopicNames);
+}
+
 Settings read_settings() {
   const struct farside_parameters& given = farside_parameters;
-  trace::enabled_topics = parse_list("osc_farside_trace", given.trace ? given.trace : "", trace::kTopicNames);
-  if (given.ranks_per_host < 0) fail(Fault::argument, "osc_farside_ranks_per_host cannot be negative");
+  read_topics();
+  const auto natural = [](const char* name, int value) {
+    if (value < 0) fail(Fault::argument, "osc_farside_", name, " cannot be negative");
+    return value;
+  };
   return {.btl = static_cast<BtlChoice>(parse_choice("osc_farside_btl", given.btl ? given.btl : "", kBtlNames)),
           .cpu_atomics = given.cpu_atomics,
           .cross_memory = given.cross_memory,
           .progress_thread = given.progress_thread,
-          .ranks_per_host = given.ranks_per_host};
+          .ranks_per_host = natural("ranks_per_host", given.ranks_per_host),
+          .stall_seconds = natural("stall_seconds", given.stall_seconds),
+          .timeout_seconds = natural("timeout_seconds", given.timeout_seconds)};
 }
 
 Ref<Fabric> open_fabric() {
@@ -39,6 +50,7 @@ Ref<Fabric> open_fabric() {
   if (!process->fabric) {
     process->fabric = make_ref<Fabric>(read_settings());
     for (const Hints::Key key : Hints::kKeys) farside_declare_info(key.name, key.initial);
+    start_compiling_types();
     polled_fabric = process->fabric.get();
     farside_start_polling();
   }
@@ -101,17 +113,26 @@ void farside_on_init() {
   process = new Process;
   trace::set_rank(farside_job_rank());
   load_named_types();
+  try {
+    read_topics();  // MPI_Alloc_mem may come before any window.
+  } catch (const Error&) {
+    return;  // The first window reports it, on all ranks.
+  }
 }
 
 void farside_on_finalize() {
-  const std::unique_ptr<Process> ending(std::exchange(process, nullptr));
-  if (!ending->fabric) return;
-  farside_stop_polling();
-  polled_fabric = nullptr;
-  ending->fabric->stop_thread();
-  for (const auto& window : ending->abandoned) window->abandon();
-  ending->fabric->shut_down();
+  std::unique_ptr<Process> ending(std::exchange(process, nullptr));
+  if (ending->fabric) {
+    farside_stop_polling();
+    polled_fabric = nullptr;
+    ending->fabric->shut_down();
+  }
   for (const auto& window : ending->abandoned) window->team().shut_down();
+  if (!ending->abandoned_titles.empty())
+    trace::line("MPI_Finalize closes what the program has not freed: ", ending->abandoned_titles);
+  ending.reset();
+  drop_compiled_types();
+  ledger::report_leaks();
 }
 
 int farside_on_progress() {
@@ -139,6 +160,7 @@ int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm 
                                 .size = size,
                                 .unit = unit,
                                 .threaded = farside_is_threaded(),
+                                .name = farside_window_name(win),
                                 .fast_path = fast_path,
                                 .read_hints = [&] { return read_hints(win); }};
     const auto* window = new Window(team_of(comm), communicator, request);  // The fast path points to it.
@@ -176,6 +198,10 @@ int farside_on_free(MPI_Win win) {
   return guarded(win, "MPI_Win_free", [](Window& window) {
     // Ranks abandon their windows in different orders, so closing them together could deadlock.
     if (farside_is_finalizing()) {
+      if (window.team().rank() == 0)
+        process->abandoned_titles += text(process->abandoned_titles.empty() ? "" : ", ", window.title());
+      window.team().fabric().stop_thread();
+      window.abandon();
       process->abandoned.emplace_back(&window);
       return;
     }
@@ -186,7 +212,7 @@ int farside_on_free(MPI_Win win) {
 
 void* farside_on_alloc_mem(size_t bytes, size_t alignment) {
   try {
-    return SharedHeap::of_process().allocate(bytes, alignment, SharedHeap::Fill::any);
+    return SharedHeap::of_process().allocate("MPI_Alloc_mem", bytes, alignment, SharedHeap::Fill::any);
   } catch (...) {
     return nullptr;  // The host then tries malloc.
   }

@@ -3,6 +3,7 @@
 #include <bit>
 #include <memory>
 #include <mutex>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -37,27 +38,37 @@ struct Compilation {
 // A compiled type is kept as an attribute of the type, since the type's address may be reused once it is freed.
 int type_keyval = MPI_KEYVAL_INVALID;
 
-int forget_type(MPI_Datatype, int, void* map, void*) {
-  delete static_cast<Ref<TypeMap>*>(map);
+struct CompiledTypes {
+  std::mutex mutex;
+  std::unordered_map<MPI_Datatype, Ref<TypeMap>> maps;
+};
+// Never destroyed, since the host frees its types last.
+CompiledTypes* const compiled = new CompiledTypes;
+
+int forget_type(MPI_Datatype type, int, void*, void*) {
+  const std::lock_guard guard(compiled->mutex);
+  compiled->maps.erase(type);
   return MPI_SUCCESS;
 }
 
 const TypeMap& type_map_of(MPI_Datatype type) {
-  static std::mutex mutex;
-  const auto cached = [&] { return static_cast<Ref<TypeMap>*>(farside_type_attribute(type, type_keyval)); };
-  if (const Ref<TypeMap>* map = cached()) return **map;
-  const std::lock_guard guard(mutex);
-  if (const Ref<TypeMap>* map = cached()) return **map;
+  static std::mutex compiling;
+  const auto cached = [&] { return static_cast<const TypeMap*>(farside_type_attribute(type, type_keyval)); };
+  if (const TypeMap* map = cached()) return *map;
+  const std::lock_guard only_one(compiling);
+  if (const TypeMap* map = cached()) return *map;
 
   Compilation compilation;
   farside_describe_type(type, &compilation);
   if (compilation.error) std::rethrow_exception(compilation.error);
-  auto map = std::make_unique<Ref<TypeMap>>(compilation.compiler.finish());
-  if (type_keyval == MPI_KEYVAL_INVALID)
-    PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget_type, &type_keyval, nullptr);
+  const Ref<TypeMap> map = compilation.compiler.finish();
+  {
+    const std::lock_guard guard(compiled->mutex);
+    compiled->maps[type] = map;
+  }
   if (PMPI_Type_set_attr(type, type_keyval, map.get()) != MPI_SUCCESS)
     fail(Fault::no_memory, "cannot cache a datatype");
-  return **map.release();
+  return *map;
 }
 
 // `first` is the element of one byte, and the others follow it `step` apart.
@@ -76,7 +87,6 @@ std::array<Element, 128> named_elements{};
 
 void load_named_types() {
   using enum Element;
-  type_keyval = MPI_KEYVAL_INVALID;
   // Bytes and characters count as integers, as they do in Open MPI's own reductions.
   // clang-format off
   named_types = {
@@ -114,6 +124,13 @@ void load_named_types() {
     const auto index = static_cast<size_t>(farside_type_index(named.type));
     if (index < named_elements.size()) named_elements[index] = named.element;
   }
+}
+
+void start_compiling_types() { PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget_type, &type_keyval, nullptr); }
+
+void drop_compiled_types() {
+  const std::lock_guard guard(compiled->mutex);
+  compiled->maps.clear();
 }
 
 Element element_of_unnamed(MPI_Datatype type) {

@@ -12,6 +12,10 @@ namespace farside {
 inline std::byte* bytes_at(const void* address) { return static_cast<std::byte*>(const_cast<void*>(address)); }
 
 void load_named_types();
+// Before the first window, and after MPI_Init.
+void start_compiling_types();
+// At the end, for types that are predefined or were never freed.
+void drop_compiled_types();
 
 // By farside_type_index(). Opaque for any other type.
 extern std::array<Element, 128> named_elements;

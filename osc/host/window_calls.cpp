@@ -63,6 +63,12 @@ int flush_all(MPI_Win win, Completion completion) {
 
 }  // namespace
 
+void farside_start_counting(MPI_Win win) { window_of(win).start_counting(); }
+
+uint64_t farside_count(MPI_Win win, int route, int counter) {
+  return window_of(win).count(static_cast<size_t>(route), static_cast<Counter>(counter));
+}
+
 int farside_flush(int rank, MPI_Win win) { return flush(rank, win, Completion::remote); }
 
 int farside_flush_local(int rank, MPI_Win win) { return flush(rank, win, Completion::local); }

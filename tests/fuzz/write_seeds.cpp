@@ -59,7 +59,7 @@ std::vector<Input> seeds() {
        frame(concatenate(make_command(Action::get, roomy, 64, Command::kRepeats), Repeat{300, 0, 128})),
        frame(concatenate(make_command(Action::put, start, 8, Command::kRepeats), Repeat{2, 0, 256}, kWord, kWord)),
        frame(on_state(Action::await_post, 1) + put + on_state(Action::complete, 1), Step::kPost),
-       frame(concatenate(make_command(Action::fence_notice, 1, 1)) + on_state(Action::fence_round, 15) +
+       frame(concatenate(make_command(Action::fence_notice, 1, 1)) + on_state(Action::fence_round, 0) +
                  on_state(Action::fence_end, 0),
              Step::kLeaveFence),
        frame(put, 0, FrameKind::request, 1) + frame(put), frame(Input(48), 0, FrameKind::reply),

@@ -20,6 +20,10 @@ def scenario(name: str, ranks: int = 2, under: Words = ()) -> Words:
     return ["-n", str(ranks), *under, SCENARIOS, name]
 
 
+def trouble(*words: str, ranks: int = 2) -> Words:
+    return ["-n", str(ranks), PROGRAMS / "trouble", *words]
+
+
 class JobCase(unittest.TestCase):
     def setUp(self) -> None:
         self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory()))

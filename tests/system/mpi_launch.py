@@ -10,6 +10,7 @@ from pathlib import Path
 BUILD = Path(os.environ["FARSIDE_BUILD"])
 MPIRUN = Path(os.environ["FARSIDE_MPIRUN"])
 TESTHOSTS = Path(__file__).resolve().parents[2] / "scripts" / "testhosts"
+IN_NAMESPACES = ("unshare", "--net", "--pid", "--fork", "--mount-proc")
 # The status of a job that ran into its time limit.
 HUNG = 124
 
@@ -58,7 +59,7 @@ def mpirun(parameters: Parameters, *, device: str = "lo", seconds: int = 60) -> 
 def on_hosts(hosts: int, ranks: int, parameters: Parameters, seconds: int) -> list[str]:
     if hosts == 1:
         return mpirun(parameters, seconds=seconds)
-    if not is_permitted(["unshare", "--net", "--pid", "--fork", "--mount-proc", "ip", "link", "add", "type", "bridge"]):
+    if not is_permitted([*IN_NAMESPACES, "ip", "link", "add", "type", "bridge"]):
         print("Test hosts are not permitted here, so the same btl runs over loopback.", flush=True)
         return mpirun({**parameters, **farside(ranks_per_host=ranks // hosts)}, seconds=seconds)
     slots = ",".join(f"h{host + 1}:{ranks // hosts}" for host in range(hosts))

@@ -70,4 +70,8 @@ class Errors(JobCase):
         for ranks_per_host, btl in ((3, "auto"), (2, "auto"), (2, "pml")):
             parameters = farside(ranks_per_host=ranks_per_host, btl=btl)
             with self.subTest(parameters):
-                self.assertEqual(self.run_job(scenario("unfreed_windows", 3), parameters), "")
+                lines = self.run_job(scenario("unfreed_windows", 3), parameters).splitlines()
+                (first,) = (line for line in lines if ":0] " in line)
+                self.assertRegex(first, "MPI_Finalize closes .*: dynamic window, create window$")
+                # The other two ranks each name the window that is theirs alone.
+                self.assertEqual(len(lines), 3)

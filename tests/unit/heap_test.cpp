@@ -31,7 +31,7 @@ TEST(Heap, BlocksAreAlignedZeroedAndApart) {
   for (int step = 0; step < 5000; ++step) {
     const size_t size = dice.between(0, size_t{1} << dice.between(0, 17));
     const size_t alignment = size_t{1} << dice.between(0, dice.one_in(8) ? 21 : 8);
-    std::byte* start = heap.allocate(size, alignment, SharedHeap::Fill::zero);
+    std::byte* start = heap.allocate("test", size, alignment, SharedHeap::Fill::zero);
     ASSERT_EQ(RemoteAddress::of(start).value() % alignment, 0);
     ASSERT_TRUE(heap.arena().range().contains({RemoteAddress::of(start), size}));
     ASSERT_TRUE(is_filled_with({start, size}, std::byte{0}));
@@ -59,7 +59,7 @@ TEST(Heap, FreedMemoryGoesBackToTheSystem) {
     SharedHeap heap;
     std::vector<std::byte*> blocks(kTotal / size);
     for (std::byte*& block : blocks) {
-      block = heap.allocate(size, 8, SharedHeap::Fill::any);
+      block = heap.allocate("test", size, 8, SharedHeap::Fill::any);
       std::memset(block, 1, size);
     }
     EXPECT_GE(backed_bytes(heap), blocks.size() * size);
@@ -70,8 +70,8 @@ TEST(Heap, FreedMemoryGoesBackToTheSystem) {
 
 TEST(Heap, RefusesMoreThanTheMachineHas) {
   SharedHeap heap;
-  EXPECT_THROW(heap.allocate(machine_memory() + 1, 8, SharedHeap::Fill::any), Error);
-  EXPECT_THROW(heap.allocate(SIZE_MAX, 8, SharedHeap::Fill::any), Error);
+  EXPECT_THROW(heap.allocate("test", machine_memory() + 1, 8, SharedHeap::Fill::any), Error);
+  EXPECT_THROW(heap.allocate("test", SIZE_MAX, 8, SharedHeap::Fill::any), Error);
 }
 
 }  // namespace
