@@ -10,6 +10,7 @@
 #include "btl/message.hpp"
 #include "common/address.hpp"
 #include "common/copy.hpp"
+#include "common/system.hpp"
 
 namespace farside {
 
@@ -77,12 +78,24 @@ class RingWriter : public Ring {
   }
 
  private:
-  // The reader still caches the slots from the last lap, and taking them back one by one is slower than memory.
-  static constexpr size_t kStreamFrom = 2 * kKiB;
+  static constexpr size_t kLongFrame = 2 * kKiB;
+  static constexpr int64_t kSlowBytesPerNanosecond = 9;
+  static constexpr unsigned kStreamsPerTrial = 100;
 
-  static void store(std::byte* to, Bytes from) {
-    if (from.size() >= kStreamFrom) return copy_streaming(to, from.data(), from.size());
-    if (!from.empty()) copy_bytes(to, from.data(), from.size());
+  // The reader still caches the slots from the last lap. Taking them back is quick from a core that shares a cache
+  // with this one, and else slower than going through memory. Cores move, so this keeps trying.
+  void store(std::byte* to, Bytes from) {
+    if (from.empty()) return;
+    if (from.size() < kLongFrame) return copy_bytes(to, from.data(), from.size());
+    if (streams_left_ > 0) {
+      --streams_left_;
+      return copy_streaming(to, from.data(), from.size());
+    }
+    const Clock::time_point start = Clock::now();
+    copy_bytes(to, from.data(), from.size());
+    const int64_t nanoseconds = std::chrono::nanoseconds(Clock::now() - start).count();
+    const bool was_slow = std::exchange(is_slow_, nanoseconds * kSlowBytesPerNanosecond > std::ssize(from));
+    if (was_slow && is_slow_) streams_left_ = kStreamsPerTrial;
   }
 
   bool is_free_up_to(uint64_t end) {
@@ -91,6 +104,8 @@ class RingWriter : public Ring {
   }
 
   uint64_t seen_ = 0;
+  bool is_slow_ = false;
+  unsigned streams_left_ = 0;
 };
 
 class RingReader : public Ring {
