@@ -15,7 +15,7 @@ constexpr auto kRecentPoll = 40us;
 // The longest that a peer waits when the application turns from polling to computing is about one tick.
 constexpr Clock::duration kShortestTick = 50us;
 constexpr Clock::duration kLongestTick = 2ms;
-constexpr auto kQuietAfter = 50ms;
+constexpr auto kQuietAfter = 10ms;
 
 }  // namespace
 
