@@ -181,8 +181,13 @@ Ref<Registration> Fabric::try_expose(NetworkBtl& btl, AddressRange memory) {
 }
 
 void Fabric::add_listener() {
-  if (settings_.progress_thread && !thread_) {
-    thread_ = std::make_unique<ProgressThread>(static_cast<BackgroundWork&>(*this), *shm_);
+  // The ranks have agreed on the window by now, and it works without the thread.
+  try {
+    if (settings_.progress_thread && !std::exchange(has_started_thread_, true)) {
+      thread_ = std::make_unique<ProgressThread>(static_cast<BackgroundWork&>(*this), *shm_);
+    }
+  } catch (const std::system_error& error) {
+    trace::line("peers are served only during MPI calls, because the progress thread cannot start: ", error.what());
   }
   listeners_.fetch_add(1);
 }

@@ -106,6 +106,7 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   bool posted_rdma_ = false;
   bool has_warned_of_registration_ = false;
   std::vector<Btl*> btls_;
+  bool has_started_thread_ = false;
   std::unique_ptr<ProgressThread> thread_;
 };
 

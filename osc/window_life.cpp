@@ -122,6 +122,7 @@ void Window::abandon() {
   const Guard guard(fabric_);
   if (trace::enabled(trace::Topic::summary) && name_) fabric_.summary.add(title(), counts_);
   name_ = nullptr;  // The host's window goes first.
+  fabric_.remove_inbox(token_);
   registrations_ = {};
   if (exposure_) exposure_->registered.clear();
   for (const std::unique_ptr<Peer>& peer : peers_) {
@@ -132,7 +133,6 @@ void Window::abandon() {
 void Window::leave_fabric() {
   abandon();
   const Guard guard(fabric_);
-  fabric_.remove_inbox(token_);
   if (std::exchange(uses_messages_, false)) fabric_.remove_listener();
   forget_lazy_lock({});
   for (Peer* peer : std::exchange(with_channel_, {})) peer->channel.reset();

@@ -63,4 +63,6 @@ class Faults(JobCase):
             [int(word) for word in line.split()] for line in self.run_job(trouble("cycles"), {}).splitlines()
         )
         self.assertLess(after[0] - before[0], 256, "resident pages")
-        self.assertEqual(after[1:], before[1:], "mappings and descriptors")
+        self.assertEqual(after[1], before[1], "mappings")
+        # The neighbour's doorbell is opened the first time that it is slow to answer.
+        self.assertIn(after[2] - before[2], (0, 1), "descriptors")
