@@ -23,10 +23,11 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
 }
 
+build_packages=(g++ cmake ninja-build pkg-config libopenmpi-dev openmpi-bin libucx-dev libibverbs-dev librdmacm-dev
+  libgtest-dev libgmock-dev python3 iproute2 mount nftables procps)
+
 install_build_packages() {
-  install_packages g++ cmake ninja-build pkg-config libopenmpi-dev openmpi-bin libucx-dev libibverbs-dev \
-    librdmacm-dev libgtest-dev libgmock-dev \
-    python3 iproute2 nftables procps
+  install_packages "${build_packages[@]}"
 }
 
 # configure DIRECTORY [CMAKE_OPTION...]
