@@ -2,6 +2,15 @@
 
 find_path(FARSIDE_OMPI_INTERNALS ompi_config.h HINTS ${MPI_C_INCLUDE_DIRS} PATH_SUFFIXES openmpi REQUIRED
           DOC "Open MPI's development headers (configure it --with-devel-headers)")
+find_file(FARSIDE_MPI_HEADER mpi.h HINTS ${MPI_C_INCLUDE_DIRS} REQUIRED)
+file(STRINGS ${FARSIDE_MPI_HEADER} version_lines REGEX "^#define OMPI_M(AJ|IN)OR_VERSION ")
+string(REGEX REPLACE "[^0-9]*([0-9]+)[^0-9]*([0-9]+).*" "\\1.\\2" FARSIDE_HOST_VERSION "${version_lines}")
+message(STATUS "Building for Open MPI ${FARSIDE_HOST_VERSION}")
+if(FARSIDE_HOST_VERSION GREATER_EQUAL 5)
+  find_path(FARSIDE_PMIX_HEADERS pmix.h HINTS ${MPI_C_INCLUDE_DIRS}
+            PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/pmix2/include REQUIRED
+            DOC "The headers of the PMIx that Open MPI is built with")
+endif()
 # Only the headers: the library is loaded at run time.
 find_path(FARSIDE_UCX_HEADERS ucp/api/ucp.h)
 
@@ -16,9 +25,9 @@ endfunction()
 
 function(farside_component name)
   set(target mca_${name}_farside)
-  add_library(${target} MODULE ${ARGN})
+  add_library(${target} MODULE osc/host/version_check.c ${ARGN})
   farside_product(${target})
-  target_include_directories(${target} SYSTEM PRIVATE ${FARSIDE_OMPI_INTERNALS} osc/host/missing)
+  target_include_directories(${target} SYSTEM PRIVATE ${FARSIDE_OMPI_INTERNALS} ${FARSIDE_PMIX_HEADERS} osc/host/missing)
   target_link_libraries(${target} PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
   # Open MPI loads components globally, and unloads them while callbacks into them can still fire.
   file(GENERATE OUTPUT ${target}.map CONTENT "{ global: ${target}_component; local: *; };\n")

@@ -28,9 +28,12 @@ extern struct farside_parameters farside_parameters;
 
 /* module.c */
 void* farside_fast_path_of(MPI_Win win);
+bool farside_is_finalizing(void);
 const char* farside_window_name(MPI_Win win);
 bool farside_errors_are_fatal(MPI_Win win);
 void farside_forbid_locks(MPI_Win win, bool forbidden);
+/* Before any window. Has the component end while the host's communicators and requests still work. */
+void farside_watch_teardown(void);
 /* Once for each key, before any window. */
 void farside_declare_info(const char* key, const char* initial);
 /* Has the host report the key, and tell farside_on_info() of changes. `initial` is null if the user gave a value. */
@@ -70,7 +73,6 @@ void farside_progress(void);
 void farside_start_polling(void);
 void farside_stop_polling(void);
 bool farside_is_threaded(void);
-bool farside_is_finalizing(void);
 bool farside_comm_errors_are_fatal(MPI_Comm comm);
 uint64_t farside_process_name(void);
 int farside_job_rank(void);
@@ -78,6 +80,8 @@ int farside_rank_on_node(void);
 int farside_group_size(MPI_Group group);
 uint64_t farside_group_member(MPI_Group group, int index);
 bool farside_watch_unmaps(void (*listener)(void* start, size_t bytes));
+/* The host drops it when it ends. */
+void farside_forget_unmap_hook(void);
 int farside_allgather(const void* own, void* all, int bytes, MPI_Comm comm);
 int farside_broadcast(void* data, int bytes, int root, MPI_Comm comm);
 int farside_private_comm(MPI_Comm comm, MPI_Comm* copy);

@@ -2,19 +2,22 @@
 #include "osc/host/component.h"
 
 #include "ompi/constants.h"
+#include "ompi/mca/osc/base/base.h"
 #include "opal/mca/base/mca_base_var.h"
 #include "osc/host/bridge.h"
+#include "osc/host/versions.h"
 
-/* Above every stock component. */
-static int priority = 150;
+static int priority;
 
-struct farside_parameters farside_parameters = {.btl = "auto",
-                                                .trace = "",
-                                                .cpu_atomics = true,
-                                                .cross_memory = true,
-                                                .progress_thread = true,
-                                                .stall_seconds = 120,
-                                                .timeout_seconds = 900};
+struct farside_parameters farside_parameters;
+
+static const struct farside_parameters defaults = {.btl = "auto",
+                                                   .trace = "",
+                                                   .cpu_atomics = true,
+                                                   .cross_memory = true,
+                                                   .progress_thread = true,
+                                                   .stall_seconds = 120,
+                                                   .timeout_seconds = 900};
 
 OMPI_DECLSPEC extern struct farside_component mca_osc_farside_component;
 
@@ -23,7 +26,11 @@ static void add_parameter(const char* name, mca_base_var_type_t type, void* stor
                                   OPAL_INFO_LVL_1, MCA_BASE_VAR_SCOPE_ALL_EQ, storage);
 }
 
+/* Under MPI Sessions, this and all that follows may run again after finalize(). */
 static int register_parameters(void) {
+  if (!farside_fits_host("mca_osc_farside")) return OMPI_ERR_NOT_AVAILABLE;
+  priority = 150; /* Above every stock component. */
+  farside_parameters = defaults;
   add_parameter("priority", MCA_BASE_VAR_TYPE_INT, &priority, "The highest priority of all osc components wins");
   add_parameter("btl", MCA_BASE_VAR_TYPE_STRING, (void*)&farside_parameters.btl,
                 "The transport between hosts: ucx, verbs, pml, or auto for the first of these that every rank can use");
@@ -54,16 +61,30 @@ static int init(bool progress_threads, bool mpi_threads) {
   return OMPI_SUCCESS;
 }
 
-static int finalize(void) {
+void farside_end(void) {
+  if (!mca_osc_farside_component.allocate) return;
   mca_osc_farside_component.allocate = NULL;
   farside_on_finalize();
+}
+
+static int finalize(void) {
+  farside_end();
+  farside_forget_windows();
+  farside_forget_unmap_hook();
   return OMPI_SUCCESS;
+}
+
+/* A selection that does not exclude lists this component, or it would not be loaded. */
+static bool is_asked_for_by_name(void) {
+  const char* selection = ompi_osc_base_framework.framework_selection;
+  return selection && *selection && *selection != '^';
 }
 
 /* The ranks do not agree on the result, so it may depend only on what they have found out together. */
 static int query(struct ompi_win_t* win, void** base, size_t size, int unit, struct ompi_communicator_t* comm,
                  struct opal_info_t* info, int flavor) {
   (void)win, (void)base, (void)size, (void)unit, (void)info;
+  if (host_hides_its_devices() && !is_asked_for_by_name()) return -1;
   /* osc/sm can still share memory through /dev/shm between ranks in different PID namespaces. */
   return flavor == MPI_WIN_FLAVOR_SHARED && !farside_can_share_memory(comm) ? -1 : priority;
 }

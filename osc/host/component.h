@@ -14,6 +14,11 @@ struct farside_component {
   void (*free)(void* memory);
 };
 
+/* Whether the running Open MPI is of the series that this was built for. If not, it says so. */
+bool farside_fits_host(const char* component);
+/* Ends all that farside_on_init() began. Later calls do nothing. */
+void farside_end(void);
+void farside_forget_windows(void);
 void farside_register_variables(const mca_base_component_t* component);
 int farside_select(struct ompi_win_t* win, void** base, size_t size, int unit, struct ompi_communicator_t* comm,
                    struct opal_info_t* info, int flavor, int* model);

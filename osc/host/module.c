@@ -1,9 +1,13 @@
 /* A window as Open MPI sees it. */
 #include "osc/host/component.h"
 
+#include <stdatomic.h>
+
 #include "ompi/errhandler/errhandler.h"
+#include "ompi/runtime/mpiruntime.h"
 #include "ompi/win/win.h"
 #include "osc/host/bridge.h"
+#include "osc/host/versions.h"
 
 struct module {
   ompi_osc_base_module_t super;
@@ -27,7 +31,7 @@ void farside_forbid_locks(MPI_Win win, bool forbidden) {
  * and the windows share the resulting lists. */
 static opal_infosubscriber_t* stand_in;
 
-static char* on_info(opal_infosubscriber_t* win, char* key, char* value) {
+static info_text on_info(opal_infosubscriber_t* win, info_text key, info_text value) {
   return win == stand_in || farside_on_info((MPI_Win)win, key, value) ? value : NULL;
 }
 
@@ -37,8 +41,8 @@ void farside_declare_info(const char* key, const char* initial) {
     stand_in->s_info = NULL;
   }
   /* The host cannot subscribe to a longer key, but still reports it. */
-  if (strlen(OPAL_INFO_SAVE_PREFIX) + strlen(key) < OPAL_MAX_INFO_KEY) {
-    opal_infosubscribe_subscribe(stand_in, (char*)key, (char*)initial, on_info);
+  if (strlen(key) <= longest_subscribed_key) {
+    opal_infosubscribe_subscribe(stand_in, (info_text)key, (info_text)initial, on_info);
   }
 }
 
@@ -53,15 +57,43 @@ void farside_subscribe(MPI_Win win, const char* key, const char* initial) {
 }
 
 bool farside_read_info(MPI_Win win, const char* key, char* value, int capacity) {
-  int found = 0;
-  if (!opal_list_is_empty(&win->super.s_info->super))
-    opal_info_get(win->super.s_info, key, capacity - 1, value, &found);
-  return found;
+  return !opal_list_is_empty(&win->super.s_info->super) && read_info(win->super.s_info, key, value, capacity);
+}
+
+/* Those with a Fortran handle, which the host frees when it ends. */
+static atomic_int listed_windows;
+static bool is_tearing_down;
+
+bool farside_is_finalizing(void) {
+  /* Not the later state, since a session may outlive MPI_Finalize. */
+  return is_tearing_down || ompi_mpi_state == OMPI_MPI_STATE_FINALIZE_PAST_COMM_SELF_DESTRUCT;
+}
+
+static void end_after_last_window(void) {
+  if (is_tearing_down && listed_windows == 0) farside_end();
+}
+
+static void on_teardown(void* unused) {
+  (void)unused;
+  is_tearing_down = true;
+  end_after_last_window();
+}
+
+void farside_watch_teardown(void) { call_before_teardown(on_teardown); }
+
+void farside_forget_windows(void) {
+  if (stand_in) OBJ_RELEASE(stand_in);
+  stand_in = NULL;
+  is_tearing_down = false;
 }
 
 static int free_window(MPI_Win win) {
   struct module* module = module_of(win);
-  if (win->w_f_to_c_index < 0) win->w_f_to_c_index = module->fortran_handle;
+  if (win->w_f_to_c_index < 0) {
+    win->w_f_to_c_index = module->fortran_handle;
+  } else {
+    --listed_windows;
+  }
   const int error = farside_on_free(win);
   if (error == MPI_SUCCESS) {
     free(module);
@@ -71,6 +103,7 @@ static int free_window(MPI_Win win) {
     module->fortran_handle = win->w_f_to_c_index;
     win->w_f_to_c_index = -1;
   }
+  end_after_last_window();
   return error;
 }
 
@@ -119,6 +152,7 @@ int farside_select(struct ompi_win_t* win, void** base, size_t size, int unit, s
   module->super = calls;
   module->fortran_handle = -1;
   win->w_osc_module = &module->super;
+  ++listed_windows;
   *model = MPI_WIN_UNIFIED;
   farside_on_created(win);
   return OMPI_SUCCESS;

@@ -5,7 +5,7 @@
 #include <dlfcn.h>
 
 #include "ompi/info/info.h"
-#include "opal/mca/mpool/mpool.h"
+#include "osc/host/versions.h"
 
 /* Above the default of 50. */
 enum { priority = 60, least_alignment = 16, first_user_info = 2 };
@@ -26,8 +26,7 @@ static size_t strictest_alignment_hint(void) {
     if (!info) continue;
     --left;
     char value[32];
-    int found = 0;
-    opal_info_get(&info->super, "mpi_minimum_memory_alignment", sizeof value - 1, value, &found);
+    const bool found = read_info(&info->super, "mpi_minimum_memory_alignment", value, sizeof value);
     const size_t alignment = found ? strtoull(value, NULL, 10) : 0;
     if (alignment > strictest && (alignment & (alignment - 1)) == 0) strictest = alignment;
   }
@@ -37,7 +36,7 @@ static size_t strictest_alignment_hint(void) {
 
 static void* allocate(mca_mpool_base_module_t* pool, size_t bytes, size_t alignment, uint32_t flags) {
   (void)pool, (void)flags;
-  const size_t hinted = strictest_alignment_hint();
+  const size_t hinted = host_aligns_alloc_mem ? least_alignment : strictest_alignment_hint();
   return osc->allocate(bytes, hinted > alignment ? hinted : alignment);
 }
 
@@ -57,8 +56,11 @@ static int query(const char* hints, int* priority_out, mca_mpool_base_module_t**
   return OPAL_SUCCESS;
 }
 
+static int check_host(void) { return farside_fits_host("mca_mpool_farside") ? OPAL_SUCCESS : OPAL_ERR_NOT_AVAILABLE; }
+
 mca_mpool_base_component_t mca_mpool_farside_component = {
-    .mpool_version = {MCA_MPOOL_BASE_VERSION_3_0_0, .mca_component_name = "farside",
-                      MCA_BASE_MAKE_VERSION(component, FARSIDE_MAJOR, FARSIDE_MINOR, FARSIDE_PATCH)},
+    .mpool_version = {FARSIDE_MPOOL_VERSION, .mca_component_name = "farside",
+                      MCA_BASE_MAKE_VERSION(component, FARSIDE_MAJOR, FARSIDE_MINOR, FARSIDE_PATCH),
+                      .mca_register_component_params = check_host},
     .mpool_query = query,
 };

@@ -5,23 +5,24 @@
 #include "ompi/communicator/communicator.h"
 #include "ompi/mca/pml/pml.h"
 #include "ompi/proc/proc.h"
-#include "ompi/runtime/mpiruntime.h"
 #include "opal/mca/memory/base/base.h"
 #include "opal/memoryhooks/memory.h"
 #include "opal/runtime/opal_progress.h"
 #include "osc/host/bridge.h"
+#include "osc/host/versions.h"
 
 enum { frame_tag = 0 };
 
 void farside_progress(void) { opal_progress(); }
 
-void farside_start_polling(void) { opal_progress_register(farside_on_progress); }
+void farside_start_polling(void) {
+  opal_progress_register(farside_on_progress);
+  farside_watch_teardown();
+}
 
 void farside_stop_polling(void) { opal_progress_unregister(farside_on_progress); }
 
 bool farside_is_threaded(void) { return opal_using_threads(); }
-
-bool farside_is_finalizing(void) { return ompi_mpi_state >= OMPI_MPI_STATE_FINALIZE_PAST_COMM_SELF_DESTRUCT; }
 
 bool farside_comm_errors_are_fatal(MPI_Comm comm) { return comm->error_handler == MPI_ERRORS_ARE_FATAL; }
 
@@ -40,6 +41,7 @@ uint64_t farside_group_member(MPI_Group group, int index) { return as_number(omp
 /* One for each btl with a registration cache. The host takes each function only once. */
 enum { most_listeners = 4 };
 static void (*_Atomic unmap_listeners[most_listeners])(void* start, size_t bytes);
+static bool has_unmap_hook;
 
 static void on_unmap(void* start, size_t bytes, void* unused, bool from_allocator) {
   (void)unused, (void)from_allocator;
@@ -48,17 +50,20 @@ static void on_unmap(void* start, size_t bytes, void* unused, bool from_allocato
 
 bool farside_watch_unmaps(void (*listener)(void* start, size_t bytes)) {
   const int needed = OPAL_MEMORY_FREE_SUPPORT | OPAL_MEMORY_MUNMAP_SUPPORT;
-  if (!unmap_listeners[0] && (mca_base_framework_open(&opal_memory_base_framework, 0) != OPAL_SUCCESS ||
-                              (opal_mem_hooks_support_level() & needed) != needed ||
-                              opal_mem_hooks_register_release(on_unmap, NULL) != OPAL_SUCCESS)) {
+  if (!has_unmap_hook && (mca_base_framework_open(&opal_memory_base_framework, 0) != OPAL_SUCCESS ||
+                          (opal_mem_hooks_support_level() & needed) != needed ||
+                          opal_mem_hooks_register_release(on_unmap, NULL) != OPAL_SUCCESS)) {
     return false;
   }
+  has_unmap_hook = true;
   for (int i = 0; i < most_listeners; ++i) {
     if (!unmap_listeners[i]) unmap_listeners[i] = listener;
     if (unmap_listeners[i] == listener) return true;
   }
   return false;
 }
+
+void farside_forget_unmap_hook(void) { has_unmap_hook = false; }
 
 int farside_allgather(const void* own, void* all, int bytes, MPI_Comm comm) {
   return comm->c_coll->coll_allgather(own, bytes, MPI_BYTE, all, bytes, MPI_BYTE, comm,
