@@ -15,14 +15,18 @@ function(farside_job_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 360 PROCESSORS 2 SKIP_RETURN_CODE 77)
 endfunction()
 
+# All that the tests under mpirun need.
+add_custom_target(job_programs DEPENDS components mpi_tests refuse_cross_memory)
+
 add_subdirectory(unit)
 add_subdirectory(mpi)
 add_subdirectory(system)
 add_subdirectory(rdma)
 
 # Runs the MPI suite, with a seed of its own. ON takes the options of mpi_launch.py, and WITH those of mpi_tests.
+# SANITIZE and SECOND_HOST are labels, for the runs that CI repeats under sanitizers and on Open MPI 5.
 function(farside_mpi_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "HEAVY;NO_PROGRESS;SANITIZE" "UNDER" "ON;WITH")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "HEAVY;NO_PROGRESS;SANITIZE;SECOND_HOST" "UNDER" "ON;WITH")
   if(name MATCHES ucx AND NOT FARSIDE_UCX_HEADERS)
     add_test(NAME mpi.${name} COMMAND ${CMAKE_COMMAND} -E echo "Skipped: built without UCX's headers")
     set_tests_properties(mpi.${name} PROPERTIES SKIP_REGULAR_EXPRESSION Skipped TIMEOUT 10)
@@ -41,16 +45,19 @@ function(farside_mpi_test name)
   farside_job_test(mpi.${name} mpi_launch.py ${arg_ON} -- ${arg_UNDER} $<TARGET_FILE:mpi_tests> --gtest_brief=1
                    --gtest_filter=${filter} --seed=${seed} ${arg_WITH})
   if(arg_SANITIZE)
-    set_tests_properties(mpi.${name} PROPERTIES LABELS sanitize)
+    set_property(TEST mpi.${name} APPEND PROPERTY LABELS sanitize)
+  endif()
+  if(arg_SECOND_HOST)
+    set_property(TEST mpi.${name} APPEND PROPERTY LABELS second_host)
   endif()
 endfunction()
 
 farside_mpi_test(one_rank ON --ranks 1)
-farside_mpi_test(two_ranks ON --ranks 2)
+farside_mpi_test(two_ranks SECOND_HOST ON --ranks 2)
 farside_mpi_test(four_ranks ON --ranks 4)
 farside_mpi_test(threads ON --ranks 3 WITH --threads)
 # Allocated windows take the mapped route here, and those over private memory the cross-memory route.
-farside_mpi_test(mapped_and_cross_memory SANITIZE ON --ranks 3 WITH --reduced --threads)
+farside_mpi_test(mapped_and_cross_memory SANITIZE SECOND_HOST ON --ranks 3 WITH --reduced --threads)
 farside_mpi_test(no_cross_memory ON --ranks 2 cross_memory=0)
 farside_mpi_test(cross_memory_refused UNDER $<TARGET_FILE:refuse_cross_memory> ON --ranks 2)
 farside_mpi_test(no_cpu_atomics ON --ranks 2 cpu_atomics=0)
@@ -58,12 +65,12 @@ farside_mpi_test(no_progress_thread NO_PROGRESS ON --ranks 2 progress_thread=0)
 farside_mpi_test(heavy HEAVY ON --ranks 2)
 
 farside_mpi_test(pml NO_PROGRESS ON --ranks 2 btl=pml ranks_per_host=1)
-farside_mpi_test(pml_mixed SANITIZE NO_PROGRESS ON --ranks 3 btl=pml ranks_per_host=2 WITH --reduced)
+farside_mpi_test(pml_mixed SANITIZE SECOND_HOST NO_PROGRESS ON --ranks 3 btl=pml ranks_per_host=2 WITH --reduced)
 farside_mpi_test(pml_six_ranks NO_PROGRESS ON --ranks 6 btl=pml ranks_per_host=1 WITH --reduced)
 farside_mpi_test(pml_two_hosts NO_PROGRESS ON --ranks 2 --hosts 2 btl=pml WITH --reduced)
 
 farside_mpi_test(ucx ON --ranks 2 btl=ucx ranks_per_host=1)
 farside_mpi_test(ucx_mixed_threads SANITIZE ON --ranks 3 btl=ucx ranks_per_host=2 WITH --reduced --threads)
 farside_mpi_test(ucx_two_hosts ON --ranks 4 --hosts 2 btl=ucx WITH --reduced)
-farside_mpi_test(ucx_three_hosts ON --ranks 3 --hosts 3 btl=ucx WITH --reduced)
+farside_mpi_test(ucx_three_hosts SECOND_HOST ON --ranks 3 --hosts 3 btl=ucx WITH --reduced)
 farside_mpi_test(ucx_heavy HEAVY ON --ranks 2 btl=ucx ranks_per_host=1)

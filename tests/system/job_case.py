@@ -20,6 +20,11 @@ def scenario(name: str, ranks: int = 2, under: Words = ()) -> Words:
     return ["-n", str(ranks), *under, SCENARIOS, name]
 
 
+def setting_on_rank(rank: int, assignment: str) -> Words:
+    """Not a second program after a colon, on which Debian 13's mpirun crashes."""
+    return ["sh", "-c", f'[ "$OMPI_COMM_WORLD_RANK" != {rank} ] || export "$0"; exec "$@"', assignment]
+
+
 def trouble(*words: str, ranks: int = 2) -> Words:
     return ["-n", str(ranks), PROGRAMS / "trouble", *words]
 

@@ -11,6 +11,9 @@ BUILD = Path(os.environ["FARSIDE_BUILD"])
 MPIRUN = Path(os.environ["FARSIDE_MPIRUN"])
 TESTHOSTS = Path(__file__).resolve().parents[2] / "scripts" / "testhosts"
 IN_NAMESPACES = ("unshare", "--net", "--pid", "--fork", "--mount-proc")
+OMPI_INFO = MPIRUN.with_name("ompi_info")
+VERSION = subprocess.run([OMPI_INFO, "--version"], capture_output=True, text=True, check=True).stdout
+IS_OPEN_MPI_5 = VERSION.startswith("Open MPI v5.")
 # The status of a job that ran into its time limit.
 HUNG = 124
 
@@ -31,6 +34,18 @@ def as_options(parameters: Parameters) -> list[str]:
     return [word for name, value in parameters.items() if value is not None for word in ("--mca", name, str(value))]
 
 
+def as_open_mpi_5_options(parameters: Parameters) -> list[str]:
+    """Debian 13's mpirun overwrites the component path, so each rank sets it as it starts."""
+    others = dict(parameters)
+    path = others.pop("mca_base_component_path")
+    # It refuses loopback for its daemons, of which a job on one host has none.
+    if others["oob_tcp_if_include"] == "lo":
+        del others["oob_tcp_if_include"]
+    recovery = ["--enable-recovery"] if others.pop("orte_enable_recovery", None) else []
+    agent = f"env OMPI_MCA_mca_base_component_path={path}"
+    return [*as_options(others), *recovery, "--prtemca", "odls_base_exec_agent", agent]
+
+
 def is_permitted(command: Words) -> bool:
     return subprocess.run(command, capture_output=True, check=False, timeout=60).returncode == 0
 
@@ -45,14 +60,14 @@ def mpirun(parameters: Parameters, *, device: str = "lo", seconds: int = 60) -> 
         "btl_tcp_if_include": device,
         "oob_tcp_if_include": device,
         # Open MPI's own cross-memory calls would fail in the tests that refuse them.
-        "btl_vader_single_copy_mechanism": "none",
+        **({"smsc": "^cma"} if IS_OPEN_MPI_5 else {"btl_vader_single_copy_mechanism": "none"}),
         # Ranks may outnumber cores without mpirun knowing.
         "mpi_yield_when_idle": 1,
     }
     return [
         *("timeout", "--kill-after=5", str(seconds), str(MPIRUN), "--allow-run-as-root", "--oversubscribe"),
         *("--bind-to", "none", "--stdin", "none", "-x", f"UCX_NET_DEVICES={device}"),
-        *as_options({**usual, **parameters}),
+        *(as_open_mpi_5_options if IS_OPEN_MPI_5 else as_options)({**usual, **parameters}),
     ]
 
 

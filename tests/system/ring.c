@@ -11,9 +11,10 @@ int rank_in(MPI_Comm comm) {
 
 void require(int condition, const char* what) {
   if (condition) return;
-  printf("rank %d expected that %s\n", rank_in(MPI_COMM_WORLD), what);
+  /* Under MPI Sessions there may be no MPI_COMM_WORLD. */
+  printf("rank %s expected that %s\n", getenv("OMPI_COMM_WORLD_RANK"), what);
   fflush(stdout);
-  MPI_Abort(MPI_COMM_WORLD, 1);
+  _Exit(1);
 }
 
 struct window open_window(enum kind kind, MPI_Comm comm, MPI_Aint length) {
@@ -62,4 +63,41 @@ void check_ring(const struct window* window) {
   require(window->words[0] == (rank + size - 1) % size + 1, "the put has landed");
   require(window->words[window->length - 1] == size * (size + 1) / 2, "the accumulates have landed");
   MPI_Win_unlock(rank, window->win);
+}
+
+/* Groups name processes, not ranks. The type has several blocks, so that it is compiled and cached. */
+static void check_ring_by_groups(const struct window* window) {
+  const int rank = rank_in(window->comm);
+  int size = 0;
+  MPI_Comm_size(window->comm, &size);
+  const int neighbours[2] = {(rank + size - 1) % size, (rank + 1) % size};
+  MPI_Group all = MPI_GROUP_NULL;
+  MPI_Group groups[2];
+  MPI_Win_get_group(window->win, &all);
+  for (int i = 0; i < 2; ++i) MPI_Group_incl(all, 1, &neighbours[i], &groups[i]);
+  MPI_Datatype scattered = MPI_DATATYPE_NULL;
+  MPI_Type_indexed(2, (int[]){1, 2}, (int[]){1, 3}, MPI_LONG, &scattered);
+  MPI_Type_commit(&scattered);
+
+  const long values[3] = {rank, rank, rank};
+  MPI_Win_post(groups[0], 0, window->win);
+  MPI_Win_start(groups[1], 0, window->win);
+  MPI_Put(values, 3, MPI_LONG, neighbours[1], 0, 1, scattered, window->win);
+  MPI_Win_complete(window->win);
+  MPI_Win_wait(window->win);
+  require(window->words[4] == neighbours[0] && window->words[2] == 0, "the scattered put has landed");
+
+  MPI_Type_free(&scattered);
+  for (int i = 0; i < 2; ++i) MPI_Group_free(&groups[i]);
+  MPI_Group_free(&all);
+}
+
+void check_every_kind(MPI_Comm comm) {
+  for (enum kind kind = 0; kind < KINDS; ++kind) {
+    struct window window = open_window(kind, comm, 8);
+    check_ring(&window);
+    MPI_Barrier(comm);
+    if (kind != DYNAMIC) check_ring_by_groups(&window);
+    close_window(&window);
+  }
 }

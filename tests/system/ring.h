@@ -22,3 +22,5 @@ struct window open_window(enum kind kind, MPI_Comm comm, MPI_Aint length);
 void close_window(struct window* window);
 /* Every rank locks every rank and adds to its last word, and puts into the first word of the next. */
 void check_ring(const struct window* window);
+/* That, and a post-start exchange, on a window of each kind. The ranks must be able to share memory. */
+void check_every_kind(MPI_Comm comm);

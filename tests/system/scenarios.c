@@ -20,6 +20,14 @@ static void ring(void) {
   }
 }
 
+/* What Open MPI's own components can do on any machine. */
+static void allocated(void) {
+  void* memory = NULL;
+  MPI_Alloc_mem(100, MPI_INFO_NULL, &memory);
+  use_window(ALLOCATE, 2);
+  MPI_Free_mem(memory);
+}
+
 static void large_windows(void) {
   const MPI_Aint length = (80 << 20) / sizeof(long);
   use_window(ALLOCATE, length);
@@ -106,6 +114,7 @@ static const struct {
   const char* name;
   void (*run)(void);
 } scenarios[] = {{"ring", ring},
+                 {"allocated", allocated},
                  {"large_windows", large_windows},
                  {"out_of_range", out_of_range},
                  {"fatal_creation", fatal_creation},

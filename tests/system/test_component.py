@@ -2,8 +2,8 @@
 
 import os
 
-from job_case import JobCase, scenario
-from mpi_launch import BUILD, MPIRUN, component_path, farside
+from job_case import JobCase, scenario, setting_on_rank
+from mpi_launch import BUILD, OMPI_INFO, component_path, farside
 
 TOO_MUCH = f"cannot create a window: on rank 1: cannot allocate {2**60} bytes"
 
@@ -12,7 +12,7 @@ class Selection(JobCase):
     def test_ompi_info_lists_the_components_and_parameters(self) -> None:
         # ompi_info finds its components before it reads --mca.
         environment = [f"OMPI_MCA_{name}={value}" for name, value in component_path().items()]
-        listing = self.output_of(["env", *environment, MPIRUN.with_name("ompi_info"), "--all", "--parsable"])
+        listing = self.output_of(["env", *environment, OMPI_INFO, "--all", "--parsable"])
         for framework in ("osc", "mpool"):
             self.assertTrue(f"mca:{framework}:farside:version:" in listing, framework)
         for name in ("priority", "btl", "progress_thread", "cross_memory", "cpu_atomics", "ranks_per_host", "trace"):
@@ -63,8 +63,8 @@ class Errors(JobCase):
             ("btl=pigeon", "on rank 1: osc_farside_btl cannot be"),
         ):
             with self.subTest(setting):
-                odd = scenario("ring", 1, under=["env", f"OMPI_MCA_osc_farside_{setting}"])
-                self.assertRegex(self.run_job([*scenario("ring", 1), ":", *odd], {}, fails=True), reason)
+                odd = setting_on_rank(1, f"OMPI_MCA_osc_farside_{setting}")
+                self.assertRegex(self.run_job(scenario("ring", under=odd), {}, fails=True), reason)
 
     def test_unfreed_windows_end_cleanly(self) -> None:
         for ranks_per_host, btl in ((3, "auto"), (2, "auto"), (2, "pml")):

@@ -16,8 +16,9 @@ class Diagnostics(JobCase):
         for btl in {NETWORK, "pml"}:
             logs = self.scratch / btl
             parameters = farside(trace=" Refs , MEMORY", btl=btl, ranks_per_host=2)
-            self.run_job(["--output-filename", f"{logs}:nocopy", "-n", "3", *suite], parameters)
-            traces = [path.read_text() for path in logs.rglob("stderr")]
+            logs.mkdir()
+            self.run_job(["-n", "3", "sh", "-c", 'exec "$@" 2>"$0/$OMPI_COMM_WORLD_RANK"', logs, *suite], parameters)
+            traces = [path.read_text() for path in logs.iterdir()]
             self.assertEqual(len(traces), 3)
             for trace in traces:
                 lines = Counter(LEDGER.findall(trace))

@@ -1,19 +1,21 @@
 """The choice of btl between hosts, with and without UCX."""
 
-from job_case import JobCase, needs_ucx, scenario
-from mpi_launch import MPIRUN, Words, farside
+from job_case import JobCase, needs_ucx, scenario, setting_on_rank
+from mpi_launch import IS_OPEN_MPI_5, OMPI_INFO, Words, farside
 
 APART = farside(ranks_per_host=1, trace="windows")
+# Debian's Open MPI 5 is itself linked with UCX, so there the library loads but gets no transport.
+NO_UCX = "UCX cannot start" if IS_OPEN_MPI_5 else "cannot load UCX"
 
 
 @needs_ucx
 class Transports(JobCase):
     def ranks_without_ucx(self) -> dict[str, Words]:
         (self.scratch / "libucp.so.0").write_text("not a library")
-        broken: Words = ["env", f"LD_LIBRARY_PATH={self.scratch}"]
+        broken = "UCX_TLS=none" if IS_OPEN_MPI_5 else f"LD_LIBRARY_PATH={self.scratch}"
         return {
-            "on rank 0": scenario("ring", 2, under=broken),
-            "on rank 1": [*scenario("ring", 1), ":", *scenario("ring", 1, under=broken)],
+            "on rank 0": scenario("ring", under=["env", broken]),
+            "on rank 1": scenario("ring", under=setting_on_rank(1, broken)),
         }
 
     def assert_both_ranks_use(self, btl: str, output: str) -> None:
@@ -29,16 +31,16 @@ class Transports(JobCase):
         for culprit, ranks in self.ranks_without_ucx().items():
             with self.subTest(culprit):
                 output = self.run_job(ranks, APART)
-                self.assert_both_ranks_use(f"pml; not ucx, because {culprit}: cannot load UCX", output)
+                self.assert_both_ranks_use(f"pml; not ucx, because {culprit}: {NO_UCX}", output)
 
     def test_demanding_a_missing_ucx_is_an_error(self) -> None:
         for culprit, ranks in self.ranks_without_ucx().items():
             with self.subTest(culprit):
                 output = self.run_job(ranks, {**APART, **farside(btl="ucx")}, fails=True)
-                self.assertIn(f"cannot create a window: {culprit}: cannot load UCX", output)
+                self.assertIn(f"cannot create a window: {culprit}: {NO_UCX}", output)
 
     def test_coexists_with_pml_ucx(self) -> None:
-        if "mca:pml:ucx:" not in self.output_of([MPIRUN.with_name("ompi_info"), "--parsable"]):
+        if "mca:pml:ucx:" not in self.output_of([OMPI_INFO, "--parsable"]):
             self.skipTest("this Open MPI has no pml/ucx")
         host = {"pml": "ucx", "pml_ucx_tls": "any", "pml_ucx_devices": "any"}
         for btl in ("ucx", "pml"):
