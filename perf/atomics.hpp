@@ -14,11 +14,11 @@ class RemoteCounter {
 
   MPI_Win win() const { return window_.handle(); }
 
-  void fetch_and_add() { MPI_Fetch_and_op(&kOne, &fetched_, MPI_INT64_T, kTarget, window_.start(), MPI_SUM, win()); }
+  void fetch_and_add() { MPI_Fetch_and_op(&kOne, &fetched_, MPI_INT64_T, kTarget, start_, MPI_SUM, win()); }
 
   void compare_and_swap() {
     expected_ = next_++;
-    MPI_Compare_and_swap(&next_, &expected_, &fetched_, MPI_INT64_T, kTarget, window_.start(), win());
+    MPI_Compare_and_swap(&next_, &expected_, &fetched_, MPI_INT64_T, kTarget, start_, win());
   }
 
   // Collective. Throws NoResult unless the counter and the last value fetched agree with the origin's count.
@@ -28,6 +28,7 @@ class RemoteCounter {
   static constexpr std::int64_t kOne = 1;
 
   Window window_;
+  MPI_Aint start_ = window_.start();
   std::int64_t fetched_ = -1;
   std::int64_t expected_ = 0;
   std::int64_t next_ = 0;

@@ -36,15 +36,6 @@ class Payload {
   Buffer<Word> destination_;
 };
 
-bool ranks_share_a_host() {
-  MPI_Comm host = MPI_COMM_NULL;
-  int ranks = 0;
-  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
-  MPI_Comm_size(host, &ranks);
-  MPI_Comm_free(&host);
-  return ranks > 1;
-}
-
 }  // namespace
 
 double time_memcpy(const Options& options, std::size_t bytes) {

@@ -1,8 +1,10 @@
-// Two-rank benchmarks of MPI's one-sided operations, for any MPI: mpicxx -std=c++20 -O2 perf/*.cpp
+// Benchmarks of MPI's one-sided operations, for any MPI: mpicxx -std=c++20 -O2 perf/*.cpp
 
 #include <sched.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
@@ -17,44 +19,55 @@
 namespace bench {
 namespace {
 
-void print_time(const Row& row, double seconds) {
-  std::printf("%-22s %14.2f ns", row.name.c_str(), seconds * 1e9);
+void print(const Row& row, const Measurement& measurement) {
+  const double seconds = measurement.seconds;
+  std::printf("%-30s %14.2f ns", row.name.c_str(), seconds * 1e9);
   if (row.bytes_per_operation != 0) {
     std::printf(" %10.2f MB/s %11.0f op/s", static_cast<double>(row.bytes_per_operation) / seconds / 1e6, 1 / seconds);
   }
+  if (measurement.resident_bytes) std::printf(" %12" PRIu64 " bytes", *measurement.resident_bytes);
   std::printf("\n");
+}
+
+bool job_suits(const Row& row) {
+  int thread_support = MPI_THREAD_SINGLE;
+  MPI_Query_thread(&thread_support);
+  return row.ranks == rank_count() && (row.threads == 1 || thread_support == MPI_THREAD_MULTIPLE);
 }
 
 void run(const Row& row, const Options& options) {
   try {
-    const double seconds = row.measure(options);
-    if (is_origin()) print_time(row, seconds);
+    if (!job_suits(row)) throw NoResult::not_applicable();
+    const Measurement measurement = row.measure(options);
+    if (is_origin()) print(row, measurement);
   } catch (const NoResult& reason) {
-    if (is_origin()) std::printf("%-22s %14s\n", row.name.c_str(), reason.what());
+    if (is_origin()) std::printf("%-30s %14s\n", row.name.c_str(), reason.what());
   }
 }
 
 // Launchers would bind the only rank of each test host to the same core. This runs before MPI_Init, so that every
 // thread inherits the pinning, and therefore has to take the rank from the launcher's environment.
-void pin(const std::vector<int>& cpu_of_rank) {
+void pin(const std::vector<int>& two_cpus, bool to_both) {
   const char* rank = std::getenv("OMPI_COMM_WORLD_RANK");
   if (rank == nullptr) rank = std::getenv("PMI_RANK");
   if (rank == nullptr) throw std::invalid_argument("--cpus needs the launcher of Open MPI or MPICH");
   cpu_set_t cpus{};
-  CPU_SET(cpu_of_rank[std::stoi(rank) == kOrigin ? kOrigin : kTarget], &cpus);
+  for (const int parity : {0, 1}) {
+    if (to_both || std::stoi(rank) % 2 == parity) CPU_SET(two_cpus[parity], &cpus);
+  }
   if (sched_setaffinity(0, sizeof cpus, &cpus) != 0) throw std::system_error(errno, std::generic_category(), "--cpus");
 }
 
 void run_job(const std::vector<Row>& rows, const Options& options) {
   // A crash or hang must not take finished rows with it.
   std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
-  if (!options.cpu_of_rank.empty()) pin(options.cpu_of_rank);
-  MPI_Init(nullptr, nullptr);
-  int ranks = 0;
-  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-  if (ranks != 2) {
+  const bool threaded = std::any_of(rows.begin(), rows.end(), [](const Row& row) { return row.threads > 1; });
+  if (!options.cpus.empty()) pin(options.cpus, threaded);
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
+  if (std::none_of(rows.begin(), rows.end(), [](const Row& row) { return row.ranks == rank_count(); })) {
     MPI_Finalize();
-    throw std::invalid_argument("needs exactly two ranks");
+    throw std::invalid_argument(rows.front().name + " needs exactly " + std::to_string(rows.front().ranks) + " ranks");
   }
   MPI_Barrier(MPI_COMM_WORLD);
   if (is_origin()) std::printf("# farside-bench\n");
@@ -67,7 +80,7 @@ void run_command(const Options& options) {
     std::fputs(kUsage, stdout);
   } else if (options.list) {
     for (const Row& row : options.selection.empty() ? all_rows() : select_rows(options.selection)) {
-      std::printf("%s %s\n", row.group.c_str(), row.name.c_str());
+      std::printf("%s %s %d %d\n", row.group.c_str(), row.name.c_str(), row.ranks, row.threads);
     }
   } else {
     run_job(options.selection.empty() ? select_rows({"baseline"}) : select_rows(options.selection), options);

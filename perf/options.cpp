@@ -12,17 +12,21 @@ namespace bench {
 
 const char* const kUsage = R"(usage: mpirun -n 2 farside-bench [OPTION...] [ROW|GROUP...]
 
-Groups: baseline (the default), floors, progress, and the size sweeps latency, bandwidth and rate.
+Groups: baseline (the default), floors, progress, growth, and the size sweeps latency, bandwidth and rate.
+`sweep` stands for the groups of untuned inputs: odd, huge, misaligned, elements, types, cold, two-way, contended,
+windows, sync, kernels, threads, ranks4 and ranks8. The last two need that many ranks. Selecting a row of threads
+runs all rows under MPI_THREAD_MULTIPLE, and a row of growth needs a job of its own for its memory to mean anything.
 
   --window KIND     allocate (default), create, create-allocmem, dynamic or dynamic-allocmem
   --seconds S       time spent on each row (default 0.1)
-  --operation NAME  for the sweeps: put (default), get, sum, replace or fetch
-  --sync NAME       for the sweeps: flush (default), lock, fence or pscw
-  --cpus A,B        pin all threads of rank 0 to processor A, and of rank 1 to B
-  --list            print the group and name of the selected rows, or of all; needs no mpirun
+  --operation NAME  for the size sweeps: put (default), get, sum, replace or fetch
+  --sync NAME       for the size sweeps: flush (default), lock, fence or pscw
+  --cpus A,B        pin all threads of even ranks to processor A and of odd ranks to B; with threads, to both
+  --list            print the group, name, ranks and threads of the selected rows, or of all; needs no mpirun
 
-Each row prints `NAME TIME ns`, which the sweeps follow with MB/s and op/s. A row without a time prints
-`NAME wrong` (bad data), `NAME refused` (no such window) or `NAME skipped` (needs a single host).
+Each row prints `NAME TIME ns`, which the size sweeps follow with MB/s and op/s, and growth with resident bytes. A row
+without a time prints `NAME wrong` (bad data), `NAME refused` (no such window) or `NAME skipped` (needs a single host,
+threads or another number of ranks).
 )";
 
 namespace {
@@ -90,7 +94,7 @@ Options parse_options(int argc, char** argv) {
             optarg, {{"flush", Sync::flush}, {"lock", Sync::lock}, {"fence", Sync::fence}, {"pscw", Sync::pscw}});
         break;
       case 'c':
-        options.cpu_of_rank = two_numbers(optarg);
+        options.cpus = two_numbers(optarg);
         break;
       case 'l':
         options.list = true;

@@ -14,17 +14,20 @@ enum class Operation {
   replace,  // Accumulate(REPLACE) on bytes
   fetch,    // Get_accumulate(NO_OP) on bytes
   rget,     // with its wait
+  rput,     // with its wait
+  max,
+  get_sum,  // Get_accumulate(SUM)
 };
 
-// What completes each iteration. `flush` and `none` run inside one long lock_all epoch.
-enum class Sync { flush, lock, fence, pscw, none };
+// What completes each iteration. The flushes and `none` run inside one long lock_all epoch.
+enum class Sync { flush, flush_all, flush_local, none, lock, lock_shared, lock_all, fence, pscw };
 
 struct Options {
   WindowKind window = WindowKind::allocate;
   double seconds_per_row = 0.1;
   Operation sweep_operation = Operation::put;
   Sync sweep_sync = Sync::flush;
-  std::vector<int> cpu_of_rank;  // empty to leave pinning to the launcher
+  std::vector<int> cpus;  // empty to leave pinning to the launcher
   bool list = false;
   bool help = false;
   std::vector<std::string> selection;

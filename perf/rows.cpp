@@ -6,38 +6,25 @@
 
 #include "atomics.hpp"
 #include "floors.hpp"
+#include "growth.hpp"
 #include "progress.hpp"
-#include "transfer.hpp"
+#include "sweep.hpp"
+#include "transfer_rows.hpp"
 #include "window.hpp"
 
 namespace bench {
 
 namespace {
 
-using Measure = decltype(Row::measure);
-
-constexpr std::size_t kKB = 1024;
-constexpr std::size_t kMB = 1024 * kKB;
-
 Measure transfer(Operation operation, const Shape& shape, Sync sync = Sync::flush) {
-  return [=](const Options& options) { return time_transfer(options, operation, shape, sync); };
-}
-
-template <class Argument>
-Measure with(double (*measure)(const Options&, Argument), Argument argument) {
-  return [=](const Options& options) { return measure(options, argument); };
-}
-
-void add_group(std::vector<Row>& rows, const char* group,
-               std::initializer_list<std::pair<const char*, Measure>> members) {
-  for (const auto& [name, measure] : members) rows.push_back({group, name, measure});
+  return with(time_transfer, Transfer{.operation = operation, .target = shape, .sync = sync});
 }
 
 void add_baseline(std::vector<Row>& rows) {
   const Shape word = contiguous(8);
   const Shape scattered = scattered_doubles(100);
   const Shape patch = subarray({.matrix_columns = 200, .rows = 40, .columns = 48});
-  const Patch small_patch{.matrix_columns = 200, .rows = 4, .columns = 8};
+  const Shape small_patch = subarray({.matrix_columns = 200, .rows = 4, .columns = 8});
   add_group(rows, "baseline",
             {
                 {"put-8B", transfer(Operation::put, word)},
@@ -58,14 +45,16 @@ void add_baseline(std::vector<Row>& rows) {
                 {"put-column", transfer(Operation::put, column(1000, 50))},
                 {"get-patch", transfer(Operation::get, patch)},
                 {"sum-patch", transfer(Operation::sum, patch)},
-                {"sum-indexed", transfer(Operation::sum, indexed_doubles(700))},
+                {"sum-indexed", transfer(Operation::sum, indexed(700))},
                 {"lock-put-unlock", transfer(Operation::put, word, Sync::lock)},
                 {"put-fence", transfer(Operation::put, word, Sync::fence)},
                 {"put-pscw", transfer(Operation::put, word, Sync::pscw)},
                 {"fetch-200B", transfer(Operation::fetch, contiguous(200))},
                 {"replace-200B", transfer(Operation::replace, contiguous(200))},
                 {"idle-flushes", time_idle_flushes},
-                {"sum-new-type", with(time_sum_through_new_type, small_patch)},
+                {"sum-new-type",
+                 with(time_transfer,
+                      Transfer{.operation = Operation::sum, .target = small_patch, .schedule = Schedule::new_type})},
                 {"make-window", with(time_window_creation, 64 * kKB)},
             });
 }
@@ -94,23 +83,49 @@ void add_progress(std::vector<Row>& rows) {
             });
 }
 
-std::string size_name(std::size_t bytes) {
-  if (bytes >= kMB) return std::to_string(bytes / kMB) + "MB";
-  if (bytes >= kKB) return std::to_string(bytes / kKB) + "KB";
-  return std::to_string(bytes) + "B";
+// Seconds for so many operations on adjacent blocks of so many bytes.
+using TimeBlocks = double (*)(const Options&, std::size_t bytes, int operations);
+
+double time_blocks(const Options& options, std::size_t bytes, int operations) {
+  return time_transfer(
+      options,
+      {.operation = options.sweep_operation, .target = contiguous(bytes, operations), .sync = options.sweep_sync});
 }
 
-// Each epoch holds `depth` operations on adjacent blocks, or as many as fit the largest window.
-void add_sweep(std::vector<Row>& rows, const std::string& group, std::size_t largest, std::size_t depth) {
+// Nothing moves adjacent blocks faster than one copy of them all.
+template <double (*kTimeFloor)(const Options&, std::size_t)>
+double time_blocks_as_one(const Options& options, std::size_t bytes, int operations) {
+  return kTimeFloor(options, bytes * operations);
+}
+
+// Each epoch holds `depth` operations, or as many as fit the largest window.
+void add_size_sweep(std::vector<Row>& rows, const std::string& group, std::size_t largest, std::size_t depth,
+                    TimeBlocks time = time_blocks) {
   constexpr std::size_t kLargestWindow = 32 * kMB;
   for (std::size_t bytes = 8; bytes <= largest; bytes *= 2) {
     const auto operations = static_cast<int>(std::min(depth, kLargestWindow / bytes));
-    const auto measure = [=](const Options& options) {
-      const Shape shape = contiguous(bytes, operations);
-      return time_transfer(options, options.sweep_operation, shape, options.sweep_sync) / operations;
-    };
+    const auto measure = [=](const Options& options) { return time(options, bytes, operations) / operations; };
     rows.push_back({group, group + "-" + size_name(bytes), measure, bytes});
   }
+}
+
+void add_size_sweep_and_floors(std::vector<Row>& rows, const std::string& group, std::size_t depth) {
+  constexpr std::size_t kLargest = 4 * kMB;
+  add_size_sweep(rows, group, kLargest, depth);
+  add_size_sweep(rows, group + "-memcpy-floor", kLargest, depth, time_blocks_as_one<time_memcpy>);
+  add_size_sweep(rows, group + "-tcp-floor", kLargest, depth, time_blocks_as_one<time_tcp_round_trip>);
+}
+
+void add_growth(std::vector<Row>& rows) {
+  const auto add = [&rows](const std::string& what, Measurement (*measure)(const Options&, int), int count) {
+    rows.push_back({"growth", "growth-" + what + "-1x", with(measure, count)});
+    rows.push_back({"growth", "growth-" + what + "-10x", with(measure, 10 * count)});
+  };
+  add("puts", measure_puts_in_an_epoch, 10'000);
+  add("get-sums", measure_get_sums_in_an_epoch, 10'000);
+  add("blocks", measure_blocks_in_a_type, 10'000);
+  add("regions", measure_attached_regions, 1'000);
+  add("windows", measure_open_windows, 40);
 }
 
 }  // namespace
@@ -120,9 +135,14 @@ std::vector<Row> all_rows() {
   add_baseline(rows);
   add_progress(rows);
   add_floors(rows);
-  add_sweep(rows, "latency", 4 * kMB, 1);
-  add_sweep(rows, "bandwidth", 4 * kMB, 64);
-  add_sweep(rows, "rate", 4 * kKB, 1000);
+  add_size_sweep_and_floors(rows, "latency", 1);
+  add_size_sweep_and_floors(rows, "bandwidth", 64);
+  add_size_sweep(rows, "rate", 4 * kKB, 1000);
+  add_growth(rows);
+  for (Row& row : sweep_rows()) {
+    row.in_sweep = true;
+    rows.push_back(row);
+  }
   return rows;
 }
 
@@ -131,8 +151,9 @@ std::vector<Row> select_rows(const std::vector<std::string>& selection) {
   std::vector<Row> selected;
   for (const std::string& wanted : selection) {
     const std::size_t before = selected.size();
-    std::copy_if(rows.begin(), rows.end(), std::back_inserter(selected),
-                 [&](const Row& row) { return row.name == wanted || row.group == wanted; });
+    std::copy_if(rows.begin(), rows.end(), std::back_inserter(selected), [&](const Row& row) {
+      return row.name == wanted || row.group == wanted || (row.in_sweep && wanted == "sweep");
+    });
     if (selected.size() == before) throw std::invalid_argument("no row or group '" + wanted + "'; see --list");
   }
   return selected;

@@ -1,23 +1,12 @@
 // The catalogue of everything that can be timed.
 #pragma once
 
-#include <cstddef>
-#include <functional>
 #include <string>
 #include <vector>
 
-#include "options.hpp"
+#include "row.hpp"
 
 namespace bench {
-
-struct Row {
-  std::string group;
-  std::string name;
-  // Collective. Returns seconds on the origin, or throws NoResult.
-  std::function<double(const Options&)> measure;
-  // Set in the sweeps, whose time is per operation.
-  std::size_t bytes_per_operation = 0;
-};
 
 std::vector<Row> all_rows();
 

@@ -1,14 +1,20 @@
 #include "timing.hpp"
 
 #include <algorithm>
+#include <thread>
 
 namespace bench {
 
 namespace {
 
 constexpr std::size_t kBatches = 9;
-constexpr std::size_t kBatchesWhenSlow = 3;
 constexpr double kLargestGrowth = 10;
+
+// Slow rows settle for fewer samples. `overrun` is the time spent over the time allowed.
+std::size_t samples_wanted(double overrun) {
+  if (overrun > 10) return 1;
+  return overrun > 2 ? 3 : kBatches;
+}
 
 }  // namespace
 
@@ -36,10 +42,29 @@ Timing time_batches(double seconds, const std::function<void(std::int64_t)>& run
 
     const auto count = static_cast<double>(iterations);
     if (elapsed >= batch_seconds / 2) samples.push_back(elapsed / count);
-    const bool done = samples.size() >= (row.seconds() > 2 * seconds ? kBatchesWhenSlow : kBatches);
+    const bool done = samples.size() >= samples_wanted(row.seconds() / seconds);
     iterations = done ? 0 : 1 + static_cast<std::int64_t>(count * std::min(batch_seconds / elapsed, kLargestGrowth));
   }
   return {median(samples), total};
+}
+
+Timing time_two_threads(double seconds, const std::function<void(int)>& step) {
+  return time_batches(seconds, [&step](std::int64_t iterations) {
+    if (!is_origin()) return;
+    const auto repeat = [&](int thread) {
+      for (std::int64_t i = 0; i < iterations; ++i) step(thread);
+    };
+    std::thread second(repeat, 1);
+    repeat(0);
+    second.join();
+  });
+}
+
+Timing time_all_ranks(double seconds, const std::function<void()>& step) {
+  return time_batches(seconds, [&step](std::int64_t iterations) {
+    for (; iterations > 0; --iterations) step();
+    MPI_Barrier(MPI_COMM_WORLD);
+  });
 }
 
 }  // namespace bench

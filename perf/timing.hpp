@@ -27,6 +27,12 @@ double median(std::vector<double> samples);
 // Collective. Runs batches of iterations for about `seconds` and takes the median of the origin's times.
 Timing time_batches(double seconds, const std::function<void(std::int64_t iterations)>& run_batch);
 
+// Collective. An iteration is one step in each of two threads of the origin, which `step` tells apart by 0 and 1.
+Timing time_two_threads(double seconds, const std::function<void(int thread)>& step);
+
+// Collective. An iteration is one step on every rank, and a batch lasts until the slowest rank has finished.
+Timing time_all_ranks(double seconds, const std::function<void()>& step);
+
 // The step of a rank with nothing to do, which therefore waits inside MPI for the batch to end.
 struct Idle {
   void operator()() const {}

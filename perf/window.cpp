@@ -5,8 +5,6 @@
 
 namespace bench {
 
-namespace {
-
 Buffer<std::byte> memory_for(WindowKind kind, std::size_t bytes) {
   if (kind == WindowKind::allocate) return {nullptr, nullptr};
   if (kind == WindowKind::create || kind == WindowKind::dynamic) return heap_buffer<std::byte>(bytes);
@@ -15,24 +13,24 @@ Buffer<std::byte> memory_for(WindowKind kind, std::size_t bytes) {
   return {memory, [](void* allocated) { MPI_Free_mem(allocated); }};
 }
 
-}  // namespace
-
 void make_or_refuse(const std::function<int()>& make) {
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   const int error = make();
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
-  if (!on_both_ranks(error == MPI_SUCCESS)) throw NoResult::window_refused();
+  if (!on_all_ranks(error == MPI_SUCCESS)) throw NoResult::window_refused();
 }
 
 Window::Window(WindowKind kind, std::size_t bytes)
     : kind_(kind),
       bytes_(static_cast<MPI_Aint>(bytes)),
       own_memory_(memory_for(kind, bytes)),
-      base_(own_memory_.get()) {
+      base_(own_memory_.get()),
+      starts_(rank_count()) {
   make_or_refuse([this] { return make_handle(); });
   if (is_dynamic()) {
-    MPI_Get_address(base_, &start_);
-    start_ = value_from(kTarget, start_);
+    MPI_Aint address = 0;
+    MPI_Get_address(base_, &address);
+    MPI_Allgather(&address, 1, MPI_AINT, starts_.data(), 1, MPI_AINT, MPI_COMM_WORLD);
   }
 }
 

@@ -1,1 +1,1 @@
-"""The parts of perf/compare."""
+"""The parts of perf/compare and perf/publish."""

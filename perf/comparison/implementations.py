@@ -7,12 +7,15 @@ import shlex
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .placement import Placement
 
 FARSIDE = "farside"
+# Stands in for an implementation in the rows that time the machine itself.
+MACHINE = "machine"
 SOURCES = Path(__file__).resolve().parents[1]
 
 
@@ -26,6 +29,18 @@ class Implementation:
     launcher: list[str]
     environment: dict[str, str]
     benchmark: Path
+    # Set on the ranks' command line, where no launcher can overwrite it.
+    rank_environment: dict[str, str]
+    # The variable that makes waiting ranks give up their processor.
+    yield_variable: str
+
+    def program(self, oversubscribed: bool) -> list[str]:
+        variables = self.rank_environment | {self.yield_variable: str(int(oversubscribed))}
+        return ["env", *(f"{name}={value}" for name, value in variables.items()), str(self.benchmark)]
+
+
+def peers_among(names: Iterable[str]) -> list[str]:
+    return [name for name in names if name not in (FARSIDE, MACHINE)]
 
 
 def output_of(*command: str | Path) -> str:
@@ -53,23 +68,28 @@ class OpenMpi:
         self.major = int(re.findall(r"^ompi:version:full:(\d+)", info, re.MULTILINE)[0])
         self.components = set(re.findall(r"^mca:osc:(\w+):", info, re.MULTILINE))
 
-    def implementation(self, name: str, parameters: dict[str, str], environment: dict[str, str]) -> Implementation:
+    def implementation(
+        self, name: str, component_path: str, parameters: dict[str, str], environment: dict[str, str]
+    ) -> Implementation:
         shared_memory = "vader" if self.major < 5 else "sm"
         common = {
             "pml": "ob1",
             "btl": f"self,{shared_memory}" if self.placement.hosts == 1 else "self,tcp",
-            "mpi_yield_when_idle": str(int(self.placement.shares_a_cpu)),
         }
+        if self.major < 5:
+            # mpirun otherwise lingers for two seconds after a crash.
+            common["odls_base_sigkill_timeout"] = "0"
         launcher = [str(self.mpirun), "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
         for parameter, value in (common | parameters).items():
             launcher += ["--mca", parameter, value]
-        return Implementation(name, launcher, environment, self.benchmark)
+        # Debian 13's mpirun overwrites this parameter.
+        path = {"OMPI_MCA_mca_base_component_path": component_path}
+        return Implementation(name, launcher, environment, self.benchmark, path, "OMPI_MCA_mpi_yield_when_idle")
 
     def farside(self, components: Path, parameters: dict[str, str]) -> Implementation:
-        selection = {"mca_base_component_path": f"{components}:SYSTEM_DEFAULT", "osc": FARSIDE}
         # Parameters can make Farside use its network path within a host.
         environment = {"UCX_NET_DEVICES": "lo"} if self.placement.hosts == 1 else {}
-        return self.implementation(FARSIDE, selection | parameters, environment)
+        return self.implementation(FARSIDE, f"{components}:SYSTEM_DEFAULT", {"osc": FARSIDE} | parameters, environment)
 
     def peers(self, name_prefix: str = "") -> list[Implementation]:
         settings: dict[str, dict[str, str]] = {"sm": {}, "rdma": {}, "ucx": {}, "pt2pt": {}}
@@ -77,12 +97,10 @@ class OpenMpi:
         settings["ucx"] = {"opal_common_ucx_tls": "any", "opal_common_ucx_devices": "any"}
         if self.placement.hosts > 1:
             del settings["sm"]
-        # The default path includes the home directory, where an installed Farside would replace MPI_Alloc_mem.
-        # Open MPI 5 hands the parameter to PMIx as well, which does not know this value.
-        stock = {"mca_base_component_path": "SYSTEM_DEFAULT"} if self.major < 5 else {}
         environment = peer_environment(self.placement)
+        # The default path includes the home directory, where an installed Farside would replace MPI_Alloc_mem.
         return [
-            self.implementation(name_prefix + osc, stock | {"osc": osc} | parameters, environment)
+            self.implementation(name_prefix + osc, "SYSTEM_DEFAULT", {"osc": osc} | parameters, environment)
             for osc, parameters in settings.items()
             if osc in self.components
         ]
@@ -100,10 +118,11 @@ def mpich_peers(programs: Path, benchmark: Path, placement: Placement) -> list[I
     launcher = [str(programs / "mpiexec"), "-iface", "lo" if placement.hosts == 1 else "eth0"]
     environment = peer_environment(placement)
     modules = re.findall(r"\b(ucx|ofi)\b", output_of(programs / "mpichversion", "--device"))
+    default = Implementation("mpich", launcher, environment, benchmark, {}, "MPIR_CVAR_ENABLE_HEAVY_YIELD")
     if placement.hosts == 1 or len(modules) < 2:
-        return [Implementation("mpich", launcher, environment, benchmark)]
+        return [default]
     return [
-        Implementation(f"mpich-{module}", launcher, environment | {"MPIR_CVAR_CH4_NETMOD": module}, benchmark)
+        replace(default, name=f"mpich-{module}", environment=environment | {"MPIR_CVAR_CH4_NETMOD": module})
         for module in modules
     ]
 
@@ -118,8 +137,10 @@ def benchmark_for(prefix: Path, build: Path) -> Path:
     if not benchmark.exists():
         print(f"Compiling the benchmark for {prefix}", file=sys.stderr)
         benchmark.parent.mkdir(exist_ok=True)
-        units = [source for source in sources if source.suffix == ".cpp"]
-        output_of(os.environ.get("CXX", "g++"), "-std=c++20", "-O2", *units, *flags, "-o", benchmark)
+        # As one unit, it compiles in half the time.
+        unit = benchmark.with_suffix(".cpp")
+        unit.write_text("".join(f'#include "{source}"\n' for source in sources if source.suffix == ".cpp"))
+        output_of(os.environ.get("CXX", "g++"), "-std=c++20", "-O2", "-pthread", unit, *flags, "-o", benchmark)
     return benchmark
 
 
@@ -131,3 +152,29 @@ def peers_under(prefix: Path, build: Path, placement: Placement) -> list[Impleme
     if (programs / "mpichversion").exists():
         return mpich_peers(programs, benchmark_for(prefix, build), placement)
     raise SetupError(f"{prefix} holds neither Open MPI nor MPICH")
+
+
+def own_benchmark(build: Path) -> Path:
+    return build / "perf" / "farside-bench"
+
+
+def choose_implementations(
+    build: Path, peer_prefixes: list[Path], only: list[str] | None, parameters: dict[str, str], placement: Placement
+) -> tuple[list[Implementation], Implementation]:
+    """The implementations to compare, and the one that starts the ranks for the floors."""
+    system = system_open_mpi(own_benchmark(build), placement)
+    components = build / "components"
+    stock = system.peers()
+    available = [system.farside(components, parameters), *stock]
+    for prefix in peer_prefixes:
+        available += peers_under(prefix.resolve(), build, placement)
+
+    names = [implementation.name for implementation in available]
+    if len(set(names)) < len(names):
+        raise SetupError("give only one --peer-prefix for each kind and major version of MPI")
+    wanted = only or names
+    if unknown := set(wanted) - set(names):
+        raise SetupError(f"no implementation {', '.join(sorted(unknown))}; there are {', '.join(names)}")
+    if FARSIDE in wanted and not (components / "mca_osc_farside.so").exists():
+        raise SetupError(f"Farside is not built in {components}")
+    return [each for each in available if each.name in wanted], replace(stock[0], name=MACHINE)

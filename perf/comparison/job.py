@@ -6,19 +6,21 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import TextIO
 
+from .catalogue import Row
 from .implementations import Implementation
 from .placement import Placement
-
-# Nanoseconds, or a word that says why there is no time.
-Outcome = float | str
+from .results import Outcome, Sample
 
 STARTED = "# farside-bench"
-RESULT = re.compile(r"(?P<row>\S+) +(?:(?P<time>[\d.]+) ns.*|(?P<failure>wrong|refused|skipped))")
+RESULT = re.compile(
+    r"(?P<row>\S+) +(?:(?P<time>[\d.]+) ns(?: +(?P<bytes>\d+) bytes|.*)|(?P<failure>wrong|refused|skipped))"
+)
+SECONDS_TO_START = 15
 SECONDS_TO_EXIT = 3
 
 
@@ -31,35 +33,47 @@ def stop(job: subprocess.Popen[bytes]) -> None:
                 job.wait(SECONDS_TO_EXIT)
 
 
+def outcome_of(result: re.Match[str]) -> Outcome:
+    return result["failure"] or Sample(float(result["time"]), int(result["bytes"]) if result["bytes"] else None)
+
+
 @dataclass(frozen=True)
 class Runner:
     placement: Placement
     benchmark_options: list[str]
-    timeout: float
+    # The seconds after which an implementation counts as hung in a row.
+    timeout: Callable[[Implementation, Row], float]
     log: TextIO
 
-    def run(self, implementation: Implementation, window: str, rows: list[str]) -> Iterator[tuple[str, Outcome]]:
-        """Yields every row's outcome in order, and launches again after a row that took the job down."""
+    def run(self, implementation: Implementation, window: str, rows: list[Row]) -> Iterator[tuple[Row, Outcome]]:
+        """Yields every row's outcome in order, and launches again after a row that took the job down.
+
+        The rows must agree in their ranks and threads.
+        """
         pending = list(rows)
         while pending:
-            program = [str(implementation.benchmark), "--window", window, *self.benchmark_options, *pending]
-            command = self.placement.command(implementation.launcher, program)
+            program = implementation.program(pending[0].oversubscribes or self.placement.shares_a_cpu)
+            program += ["--window", window, *self.benchmark_options, *(row.name for row in pending)]
+            command = self.placement.command(implementation.launcher, pending[0].ranks, program)
+            timeouts = [self.timeout(implementation, row) for row in pending]
             started = False
             failure = "crashed"
             try:
-                with closing(self.benchmark_lines(command, implementation.environment)) as lines:
+                with closing(self.benchmark_lines(command, implementation.environment, timeouts)) as lines:
                     for line in lines:
                         started = started or line == STARTED
-                        if (result := RESULT.fullmatch(line)) and result["row"] in pending[:1]:
-                            yield pending.pop(0), result["failure"] or float(result["time"])
+                        if (result := RESULT.fullmatch(line)) and pending and result["row"] == pending[0].name:
+                            yield pending.pop(0), outcome_of(result)
             except TimeoutError:
                 failure = "hung"
             lost = 1 if started else len(pending)
             yield from ((row, failure if started else "did not start") for row in pending[:lost])
             del pending[:lost]
 
-    def benchmark_lines(self, command: list[str], environment: dict[str, str]) -> Generator[str, None, None]:
-        """Yields the job's output. Raises TimeoutError if it goes too long without finishing a row."""
+    def benchmark_lines(
+        self, command: list[str], environment: dict[str, str], timeouts: list[float]
+    ) -> Generator[str, None, None]:
+        """Yields the job's output. Raises TimeoutError if its start, a row or its end takes too long."""
         settings = [f"{name}={value}" for name, value in environment.items()]
         print("$", *settings, *command, file=self.log, flush=True)
         with subprocess.Popen(
@@ -73,7 +87,8 @@ class Runner:
         ) as job:
             assert job.stdout is not None
             try:
-                deadline = time.monotonic() + self.timeout
+                deadline = time.monotonic() + SECONDS_TO_START
+                timeouts_left = iter(timeouts)
                 while (left := deadline - time.monotonic()) > 0 and select.select([job.stdout], [], [], left)[0]:
                     line = job.stdout.readline().decode(errors="replace")
                     if not line:
@@ -81,7 +96,7 @@ class Runner:
                     print(line, end="", file=self.log, flush=True)
                     line = line.rstrip()
                     if line == STARTED or RESULT.fullmatch(line):
-                        deadline = time.monotonic() + self.timeout
+                        deadline = time.monotonic() + next(timeouts_left, SECONDS_TO_EXIT)
                     yield line
                 raise TimeoutError
             finally:

@@ -1,4 +1,4 @@
-"""Where the two ranks run."""
+"""Where the ranks run."""
 
 import os
 from dataclasses import dataclass
@@ -16,11 +16,16 @@ class Placement:
     def shares_a_cpu(self) -> bool:
         return self.cpus[0] == self.cpus[1]
 
-    def command(self, launcher: list[str], benchmark: list[str]) -> list[str]:
-        ranks = ["-n", "2", *benchmark, "--cpus", f"{self.cpus[0]},{self.cpus[1]}"]
+    def command(self, launcher: list[str], ranks: int, benchmark: list[str]) -> list[str]:
+        """However many ranks there are, they share the two processors."""
+        program = ["-n", str(ranks), *benchmark, "--cpus", f"{self.cpus[0]},{self.cpus[1]}"]
         if self.hosts == 1:
-            return [*launcher, *ranks]
-        return [str(TESTHOSTS), "2", *launcher, "-host", "h1,h2", *ranks]
+            return [*launcher, *program]
+        return [str(TESTHOSTS), "2", *launcher, "-host", f"h1:{ranks // 2},h2:{ranks // 2}", *program]
+
+
+def setting_title(hosts: int, window: str) -> str:
+    return f"{window} window, {'one host' if hosts == 1 else 'two hosts'}"
 
 
 def core_of(cpu: int) -> str:
