@@ -41,7 +41,8 @@ class Case:
     ranks: int = 4
     result: Energy | SaysPassed = field(default_factory=SaysPassed)
     environment: Mapping[str, str] = field(default_factory=dict)
-    skipped: str | None = None
+    # Why the case cannot run, by the number of hosts.
+    skipped: Mapping[int, str] = field(default_factory=dict)
 
 
 def nwchem_cases() -> Iterator[Case]:
@@ -73,12 +74,13 @@ def opencoarrays_cases() -> Iterator[Case]:
     (directory,) = libraries.glob("open-coarrays/openmpi/bin/OpenCoarrays-*-tests")
     listed = tomllib.loads((HERE / "opencoarrays.toml").read_text())
     images = {name: int(count) for count, names in listed["images"].items() for name in names}
-    skipped = {name: group["reason"] for group in listed["skipped"] for name in group["tests"]}
+    skipped = {
+        name: dict.fromkeys(group["hosts"], group["reason"]) for group in listed["skipped"] for name in group["tests"]
+    }
     for program in sorted(directory.iterdir()):
-        command = [program, *listed["arguments"].get(program.name, [])]
-        yield Case(
-            f"opencoarrays/{program.name}", command, images.get(program.name, 2), skipped=skipped.get(program.name)
-        )
+        name = program.name
+        command = [program, *listed["arguments"].get(name, [])]
+        yield Case(f"opencoarrays/{name}", command, images.get(name, 2), skipped=skipped.get(name, {}))
 
 
 def all_cases() -> list[Case]:

@@ -22,8 +22,8 @@ def complaint_about_windows(routes: list[str], between_hosts: bool) -> str | Non
 
 def check_case(case: Case, hosts: int, seconds: int) -> tuple[str, str]:
     """The verdict, and its details."""
-    if case.skipped or case.ranks < hosts:
-        return "skipped", case.skipped or "has fewer ranks than hosts"
+    if hosts in case.skipped:
+        return "skipped", case.skipped[hosts]
     slots = case.ranks + case.ranks % hosts
     launcher = on_hosts(hosts, slots, {**NO_FLAGS, **farside(trace="windows")}, seconds)
     outcome = run_case(case, f"{hosts}-hosts", [*launcher, "-n", str(case.ranks), *case.command], {})
