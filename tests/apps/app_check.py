@@ -8,7 +8,7 @@ from app_job import run_case
 from mpi_launch import farside, on_hosts
 
 # Open MPI chooses its components as it does for a user. What remains keeps the traffic on the test's network.
-NO_FLAGS = dict.fromkeys(("osc", "pml", "btl", "btl_vader_single_copy_mechanism"))
+NO_FLAGS = dict.fromkeys(("osc", "pml", "btl", "btl_vader_single_copy_mechanism", "smsc"))
 WINDOW = re.compile(r"^\[farside \S+:0\] \w+ window.* of \d+ ranks: ([^;]*)", re.MULTILINE)
 
 

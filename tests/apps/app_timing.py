@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -24,8 +25,10 @@ def run_pinned(case: Case, implementation: Implementation, placement: Placement,
     launcher = ["timeout", "--kill-after=5", str(seconds), *implementation.launcher]
     if placement.hosts > 1:
         launcher = [str(TESTHOSTS), "2", *launcher]
+    executable, *arguments = case.command
+    program = [*replace(implementation, benchmark=Path(executable)).program(placement.shares_a_cpu), *arguments]
     first, second = (
-        [*(["-host", host] if placement.hosts > 1 else []), "-n", "1", "taskset", "-c", str(cpu), *case.command]
+        [*(["-host", host] if placement.hosts > 1 else []), "-n", "1", "taskset", "-c", str(cpu), *program]
         for host, cpu in zip(("h1", "h2"), placement.cpus, strict=True)
     )
     label = f"{placement.hosts}-hosts.{implementation.name}"
