@@ -1,4 +1,7 @@
-add_executable(counter-and-halo counter_and_halo.c)
-target_link_libraries(counter-and-halo PRIVATE MPI::MPI_C)
-
-add_custom_target(examples DEPENDS counter-and-halo)
+add_custom_target(examples)
+foreach(source busy_target counter_and_halo)
+  string(REPLACE _ - program ${source})
+  add_executable(${program} ${source}.c)
+  target_link_libraries(${program} PRIVATE MPI::MPI_C)
+  add_dependencies(examples ${program})
+endforeach()
