@@ -29,6 +29,7 @@ find_package(MPI REQUIRED COMPONENTS C)
 find_package(Threads REQUIRED)
 
 include(cmake/components.cmake)
+include(cmake/install.cmake)
 add_subdirectory(perf)
 add_subdirectory(examples)
 if(BUILD_TESTING)

@@ -33,7 +33,6 @@ function(farside_component name)
   file(GENERATE OUTPUT ${target}.map CONTENT "{ global: ${target}_component; local: *; };\n")
   target_link_options(${target} PRIVATE LINKER:-z,nodelete LINKER:--version-script=${target}.map)
   set_target_properties(${target} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/components)
-  install(TARGETS ${target} DESTINATION ${FARSIDE_COMPONENT_DIR})
 endfunction()
 
 # Needs no MPI, so that the unit tests and the fuzzer can link it.

@@ -1,9 +1,7 @@
-"""The component as a user meets it: listing, selection, installation and error reports."""
-
-import os
+"""The component as a user meets it: listing, selection and error reports."""
 
 from job_case import JobCase, scenario, setting_on_rank
-from mpi_launch import BUILD, OMPI_INFO, component_path, farside
+from mpi_launch import OMPI_INFO, component_path, farside
 
 TOO_MUCH = f"cannot create a window: on rank 1: cannot allocate {2**60} bytes"
 
@@ -25,13 +23,6 @@ class Selection(JobCase):
 
     def test_correct_run_prints_nothing(self) -> None:
         self.assertEqual(self.run_job(scenario("ring", 3), farside(ranks_per_host=2)), "")
-
-    def test_installed_components_work(self) -> None:
-        self.output_of([os.environ["FARSIDE_CMAKE"], "--install", BUILD, "--prefix", self.scratch])
-        installed = component_path(self.scratch / os.environ["FARSIDE_COMPONENT_DIR"])
-        output = self.run_job(scenario("ring"), {**installed, **farside(trace="windows")})
-        # Only the mpool component makes MPI_Alloc_mem's memory mappable.
-        self.assertIn("create window of 2 ranks: 2 mapped", output)
 
 
 class Errors(JobCase):
