@@ -1,33 +1,20 @@
 #include "btl/verbs/library.hpp"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 
 #include "common/address.hpp"
-#include "common/error.hpp"
+#include "common/library.hpp"
 
 namespace farside::verbs {
 namespace {
 
-void* open_library(const char* name) {
-  void* handle = dlopen(name, RTLD_NOW | RTLD_NODELETE);
-  if (!handle) fail(Fault::other, "cannot load rdma-core: ", dlerror());
-  return handle;
-}
-
-void* find(void* handle, const char* name) {
-  void* function = dlsym(handle, name);
-  if (!function) fail(Fault::other, "rdma-core is too old: it lacks ", name);
-  return function;
-}
-
 Library load() {
   Library functions{};
-#define FARSIDE_FIND(name) functions.name = reinterpret_cast<decltype(functions.name)>(find(handle, #name));
-  void* handle = open_library("libibverbs.so.1");
+#define FARSIDE_FIND(name) library.find(#name, functions.name);
+  LoadedLibrary library("rdma-core", "libibverbs.so.1");
   FARSIDE_IBVERBS_FUNCTIONS(FARSIDE_FIND)
-  handle = open_library("librdmacm.so.1");
+  library = LoadedLibrary("rdma-core", "librdmacm.so.1");
   FARSIDE_RDMACM_FUNCTIONS(FARSIDE_FIND)
 #undef FARSIDE_FIND
   return functions;
