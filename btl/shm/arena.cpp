@@ -50,7 +50,12 @@ Arena::Arena() : file_(memfd_create("farside", MFD_CLOEXEC), "create shared memo
   if (mapping == MAP_FAILED) fail_call(Fault::no_memory, "map shared memory");
   base_ = static_cast<std::byte*>(mapping);
   madvise(base_, size_, MADV_DONTDUMP);  // A core dump would fault in every page.
-  add_hole({base_, size_});
+  try {
+    add_hole({base_, size_});
+  } catch (...) {
+    munmap(base_, size_);
+    throw;
+  }
 }
 
 Arena::~Arena() { munmap(base_, size_); }
@@ -78,21 +83,25 @@ Arena::Pages Arena::take(size_t bytes, size_t alignment) {
   }
   const Extent hole{fit->second, fit->first};
   const size_t lead = padding(hole.start);
-  remove_hole(hole);
-  add_hole({hole.start, lead});
   add_hole({hole.start + lead + size, hole.size - lead - size});
+  shorten_hole(hole, lead);
   return {hole.start + lead, true};
 }
 
-void Arena::give_back(std::byte* start, size_t bytes) {
+// Without memory for the books, the addresses are not used again.
+void Arena::give_back(std::byte* start, size_t bytes) noexcept {
   const Extent extent{start, round_up(bytes, page_size())};
-  if (extent.size > kMostRecentBytes) return release(extent);
+  attempt([&] { extent.size > kMostRecentBytes ? release(extent) : keep_for_reuse(extent); });
+}
+
+void Arena::keep_for_reuse(Extent extent) {
   recent_.push_back(extent);
   recent_bytes_ += extent.size;
   while (recent_bytes_ > kMostRecentBytes || recent_.size() > kMostRecentExtents) {
-    recent_bytes_ -= recent_.front().size;
-    release(recent_.front());
+    const Extent oldest = recent_.front();
     recent_.pop_front();
+    recent_bytes_ -= oldest.size;
+    release(oldest);
   }
 }
 
@@ -119,8 +128,18 @@ void Arena::release(Extent extent) {
 
 void Arena::add_hole(Extent extent) {
   if (extent.size == 0) return;
+  // Made apart, so that a lack of memory changes neither index.
+  decltype(holes_by_size_) by_size{{extent.size, extent.start}};
   holes_by_start_.emplace(extent.start, extent.size);
-  holes_by_size_.emplace(extent.size, extent.start);
+  holes_by_size_.merge(by_size);
+}
+
+void Arena::shorten_hole(Extent hole, size_t size) noexcept {
+  if (size == 0) return remove_hole(hole);
+  holes_by_start_.find(hole.start)->second = size;
+  auto entry = holes_by_size_.extract({hole.size, hole.start});
+  entry.value().first = size;
+  holes_by_size_.insert(std::move(entry));
 }
 
 void Arena::remove_hole(Extent extent) {

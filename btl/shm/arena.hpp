@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <deque>
 #include <map>
-#include <memory_resource>
 #include <set>
 
 #include "common/address.hpp"
@@ -18,7 +17,7 @@ size_t page_size();
 uint64_t machine_memory();
 
 // Hands out whole pages. Not thread-safe.
-class Arena final : public std::pmr::memory_resource {
+class Arena {
  public:
   struct Pages {
     std::byte* start;
@@ -28,13 +27,13 @@ class Arena final : public std::pmr::memory_resource {
   Arena();
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
-  ~Arena() override;
+  ~Arena();
 
   AddressRange range() const { return {RemoteAddress::of(base_), size_}; }
   int descriptor() const { return file_.descriptor(); }
 
   Pages take(size_t bytes, size_t alignment);
-  void give_back(std::byte* start, size_t bytes);
+  void give_back(std::byte* start, size_t bytes) noexcept;
   // For a forked child: it keeps the contents, but its stores are its own.
   void make_private() const;
 
@@ -44,12 +43,10 @@ class Arena final : public std::pmr::memory_resource {
     size_t size;
   };
 
-  void* do_allocate(size_t bytes, size_t alignment) override { return take(bytes, alignment).start; }
-  void do_deallocate(void* start, size_t bytes, size_t) override { give_back(static_cast<std::byte*>(start), bytes); }
-  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
-
+  void keep_for_reuse(Extent extent);
   void release(Extent extent);
   void add_hole(Extent extent);
+  void shorten_hole(Extent hole, size_t size) noexcept;
   void remove_hole(Extent extent);
 
   File file_;

@@ -26,11 +26,25 @@ class SharedHeap {
 
  private:
   // A standard pool never returns memory, so small blocks come from several, and one that empties is dropped.
-  struct Pool {
+  // libstdc++'s crashes if its upstream throws, so each has addresses of its own, and is used while it has room.
+  class Pool final : std::pmr::memory_resource {
+   public:
     explicit Pool(Arena& arena);
+    ~Pool() override;
+    bool is_usable_below(size_t most_live_bytes) const;
+    std::pmr::memory_resource& blocks() { return blocks_; }
 
-    std::pmr::unsynchronized_pool_resource blocks;
     size_t live_bytes = 0;
+
+   private:
+    void* do_allocate(size_t bytes, size_t alignment) override;
+    void do_deallocate(void*, size_t, size_t) override {}
+    bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
+
+    Arena& arena_;
+    std::byte* start_;
+    size_t room_;
+    std::pmr::unsynchronized_pool_resource blocks_;
   };
   using Pools = std::list<Pool>;
   struct Prefix {
