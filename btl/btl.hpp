@@ -6,6 +6,7 @@
 
 #include "btl/message.hpp"
 #include "common/address.hpp"
+#include "common/ref.hpp"
 #include "common/shape.hpp"
 #include "common/system.hpp"
 
@@ -42,15 +43,12 @@ struct FrameLimits {
 };
 
 // The way to one peer process. Delivery is reliable, in any order.
-class Endpoint {
+class Endpoint : public Counted {
  public:
   // A message that borrows a payload has a head of at most this size.
   static constexpr size_t kLongestBorrowingHead = 1024;
 
-  explicit Endpoint(FrameLimits limits) : limits_(limits) {}
-  Endpoint(const Endpoint&) = delete;
-  Endpoint& operator=(const Endpoint&) = delete;
-  virtual ~Endpoint() = default;
+  explicit Endpoint(FrameLimits limits) : Counted("endpoint"), limits_(limits) {}
 
   // Never blocks, and never delivers.
   virtual void send(MessagePtr message) = 0;

@@ -41,7 +41,7 @@ add_library(farside_core OBJECT
   btl/message.cpp btl/pml/pml_btl.cpp
   btl/shm/arena.cpp btl/shm/heap.cpp btl/shm/neighbour.cpp btl/shm/shm_btl.cpp
   osc/channel.cpp osc/counters.cpp osc/direct.cpp osc/executor.cpp osc/hints.cpp osc/outbox.cpp osc/region_table.cpp osc/route.cpp
-  osc/settings.cpp)
+  osc/record_table.cpp osc/settings.cpp)
 farside_product(farside_core)
 
 # Called through pointers, so link-time optimisation would only slow the build. Their vector loops are written out, and

@@ -3,6 +3,7 @@
 
 #include <cerrno>
 #include <cstdint>
+#include <optional>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -42,6 +43,7 @@ class Error : public std::runtime_error {
 template <class... Parts>
 std::string text(const Parts&... parts) {
   std::ostringstream out;
+  out.exceptions(std::ios::badbit);  // Or a lack of memory would just cut the text short.
   (out << ... << parts);
   return out.str();
 }
@@ -58,16 +60,34 @@ template <class... Parts>
   fail(fault, "cannot ", action, ": ", std::generic_category().message(errno));
 }
 
+// Made ahead, since a copy takes no memory.
+inline const Error kOutOfMemory{Fault::no_memory, "out of memory"};  // NOLINT(cert-err58-cpp)
+
 // The error for the exception being handled.
-inline Error current_error() {
+inline Error current_error() noexcept {
   try {
-    throw;
-  } catch (const Error& error) {
-    return error;
-  } catch (const std::bad_alloc&) {
-    return {Fault::no_memory, "out of memory"};
-  } catch (const std::exception& error) {
-    return {Fault::other, error.what()};
+    try {
+      throw;
+    } catch (const Error& error) {
+      return error;
+    } catch (const std::bad_alloc&) {
+      return kOutOfMemory;
+    } catch (const std::exception& error) {
+      return {Fault::other, error.what()};
+    }
+  } catch (...) {
+    return kOutOfMemory;
+  }
+}
+
+// Returns what the step has thrown.
+template <class Step>
+std::optional<Error> attempt(Step&& step) noexcept {
+  try {
+    step();
+    return {};
+  } catch (...) {
+    return current_error();
   }
 }
 

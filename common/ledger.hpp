@@ -10,9 +10,10 @@ namespace farside::ledger {
 
 enum class Kind : uint8_t { pool, heap, shared, registered };
 
-void log_reference(const char* name, const void* object, bool is_get, uint32_t count_after);
-void log_allocation(const void* owner, Kind kind, const char* name, const void* address, size_t bytes);
-void log_release(const void* owner);
+// Without memory for a line, these leave it out.
+void log_reference(const char* name, const void* object, bool is_get, uint32_t count_after) noexcept;
+void log_allocation(const void* owner, Kind kind, const char* name, const void* address, size_t bytes) noexcept;
+void log_release(const void* owner) noexcept;
 // Prints a line for each traced object and allocation that still exists.
 void report_leaks();
 

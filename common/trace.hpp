@@ -24,8 +24,8 @@ void set_rank(int rank);
 void write_line(std::string_view line);
 
 template <class... Parts>
-[[gnu::cold, gnu::noinline]] void line(const Parts&... parts) {
-  write_line(text(parts...));
+[[gnu::cold, gnu::noinline]] void line(const Parts&... parts) noexcept {
+  attempt([&] { write_line(text(parts...)); });
 }
 
 }  // namespace farside::trace

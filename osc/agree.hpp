@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <optional>
 #include <type_traits>
 #include <vector>
@@ -26,33 +25,24 @@ namespace farside {
   fail(report.fault, "on rank ", culprit, ": ", report.reason.data());
 }
 
-// Runs the step, and returns what it gave on each rank.
+// Runs the step on each rank. Agreeing takes no memory, so a lack of it is a failure like any other.
 template <class Step>
-auto agree(const host::Communicator& comm, Step step) {
-  using Value = std::invoke_result_t<Step>;
-  using Raw = std::array<std::byte, sizeof(Value)>;
-  struct Entry {
-    Raw value;
-    bool failed;
-  };
+void agree(const host::Communicator& comm, Step step) {
+  const std::optional<Error> error = attempt(step);
+  const int culprit = comm.least(error ? comm.rank() : comm.size());
+  if (culprit < comm.size()) share_failure(comm, culprit, error);
+}
 
-  std::vector<Entry> entries(static_cast<size_t>(comm.size()));
-  std::vector<Value> values;
-  Entry own{};
-  std::optional<Error> error;
-  try {
-    values.reserve(entries.size());
-    own.value = std::bit_cast<Raw>(step());
-  } catch (...) {
-    error = current_error();
-    own.failed = true;
-  }
-  comm.allgather(&own, entries.data(), sizeof own);
-  for (const Entry& entry : entries) {
-    if (entry.failed) share_failure(comm, static_cast<int>(values.size()), error);
-    values.push_back(std::bit_cast<Value>(entry.value));
-  }
-  return values;
+// The same, and returns what the step gave on each rank.
+template <class Step>
+auto gather(const host::Communicator& comm, Step step) {
+  using Value = std::invoke_result_t<Step>;
+  static_assert(std::is_trivially_copyable_v<Value>);
+  std::vector<Value> all;
+  agree(comm, [&] { all.assign(static_cast<size_t>(comm.size()), step()); });
+  const Value own = all.front();
+  comm.allgather(&own, all.data(), sizeof own);
+  return all;
 }
 
 // A string of bytes from each rank.
@@ -60,10 +50,15 @@ class Gathered {
  public:
   Gathered() = default;
   // Collective. `longest` is the same on all ranks.
-  Gathered(const host::Communicator& comm, std::vector<std::byte> own, size_t longest)
-      : all_(longest * static_cast<size_t>(comm.size())), each_(longest) {
-    own.resize(longest);
-    if (longest > 0) comm.allgather(own.data(), all_.data(), longest);
+  Gathered(const host::Communicator& comm, Bytes own, size_t longest) : each_(longest) {
+    if (longest == 0) return;
+    std::vector<std::byte> padded;
+    agree(comm, [&] {
+      padded.assign(own.begin(), own.end());
+      padded.resize(longest);
+      all_.resize(longest * static_cast<size_t>(comm.size()));
+    });
+    comm.allgather(padded.data(), all_.data(), longest);
   }
 
   // With zeroes after its end.

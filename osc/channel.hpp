@@ -11,8 +11,8 @@ namespace farside {
 
 class Channel {
  public:
-  Channel(const Link& link, Exposure& exposure, Pairing& pairing)
-      : link_(link), outbox_(link_, exposure.state.fences), executor_(link_, exposure, pairing) {}
+  Channel(const Link& link, Exposure& exposure, Pairing& pairing, KnownAs known_as)
+      : link_(link), outbox_(link_, exposure.state.fences), executor_(link_, exposure, pairing, known_as) {}
 
   Endpoint& endpoint() const { return link_.endpoint(); }
   Link& link() { return link_; }

@@ -62,8 +62,8 @@ uint64_t data_after(const Command& command, const Shape& shape) {
 
 }  // namespace
 
-Executor::Executor(Link& link, Exposure& exposure, Pairing& pairing)
-    : link_(link), exposure_(exposure), pairing_(pairing) {}
+Executor::Executor(Link& link, Exposure& exposure, Pairing& pairing, KnownAs known_as)
+    : link_(link), exposure_(exposure), pairing_(pairing), known_as_(known_as) {}
 
 Executor::~Executor() {
   if (is_parked()) std::erase(link_.agenda().parked, this);
@@ -98,7 +98,8 @@ int Executor::resume() {
   while (!commands.at_end()) {
     const FrameReader before = commands;
     Outcome outcome = Outcome::malformed;
-    if (const std::optional<Command> command = commands.read<Command>()) {
+    if (std::optional<Command> command = commands.read<Command>()) {
+      if (is_on_memory(command->action)) command->address += exposure_.memory.start.value() - known_as_.memory.value();
       outcome =
           is_on_memory(command->action) ? run_on_memory(*command, commands) : run_on_state(*command, header.source);
     }
@@ -200,7 +201,7 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
     describe_region(command.address);
     return Outcome::done;
   }
-  if (RemoteAddress(command.address) != RemoteAddress::of(&exposure_.state)) return Outcome::malformed;
+  if (RemoteAddress(command.address) != known_as_.state) return Outcome::malformed;
 
   if (command.action == Action::lock) return take_lock(command.length, origin);
   if (command.action == Action::await_post) {

@@ -11,9 +11,15 @@
 
 namespace farside {
 
+// The addresses that an origin has for this rank's state and memory; see record_table.hpp.
+struct KnownAs {
+  RemoteAddress state;
+  RemoteAddress memory;
+};
+
 class Executor {
  public:
-  Executor(Link& link, Exposure& exposure, Pairing& pairing);
+  Executor(Link& link, Exposure& exposure, Pairing& pairing, KnownAs known_as);
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
   ~Executor();
@@ -50,6 +56,7 @@ class Executor {
   Link& link_;
   Exposure& exposure_;
   Pairing& pairing_;
+  KnownAs known_as_;
   Unsent unsent_;
   MessagePtr reply_;
   uint32_t finished_mark_ = 0;

@@ -135,9 +135,12 @@ void Fabric::receive(Frame frame) noexcept {
   FrameReader reader(frame);
   const std::optional<FrameHeader> header = reader.read<FrameHeader>();
   const auto inbox = header ? inboxes_.find(header->token) : inboxes_.end();
-  if (inbox == inboxes_.end()) return;
+  if (inbox != inboxes_.end()) deliver(*inbox->second, *header, reader.rest());
+}
+
+void Fabric::deliver(Inbox& inbox, const FrameHeader& header, Frame body) noexcept {
   try {
-    inbox->second->receive(*header, reader.rest());
+    inbox.receive(header, body);
   } catch (...) {
     failure_ = current_error();
   }
@@ -154,6 +157,7 @@ Btl::Rest Fabric::prepare_to_sleep() {
 
 NetworkBtl& Fabric::network(BtlChoice choice) {
   if (const auto open = networks_.find(choice); open != networks_.end()) return *open->second;
+  btls_.reserve(btls_.size() + 1);  // No btl may be open without being polled.
   const NetworkSetup setup{receiver(), shm_->card().process, host::watch_unmaps};
   NetworkBtl& btl =
       *networks_.emplace(choice, choice == BtlChoice::ucx ? open_ucx(setup) : open_verbs(setup)).first->second;
@@ -180,14 +184,13 @@ Ref<Registration> Fabric::try_expose(NetworkBtl& btl, AddressRange memory) {
   }
 }
 
-void Fabric::add_listener() {
-  // The ranks have agreed on the window by now, and it works without the thread.
-  try {
-    if (settings_.progress_thread && !std::exchange(has_started_thread_, true)) {
-      thread_ = std::make_unique<ProgressThread>(static_cast<BackgroundWork&>(*this), *shm_);
-    }
-  } catch (const std::system_error& error) {
-    trace::line("peers are served only during MPI calls, because the progress thread cannot start: ", error.what());
+void Fabric::add_listener() noexcept {
+  // The ranks have agreed on the window by now, and it works without the thread. The next window tries again.
+  if (settings_.progress_thread && !thread_) {
+    const std::optional<Error> error =
+        attempt([&] { thread_ = std::make_unique<ProgressThread>(static_cast<BackgroundWork&>(*this), *shm_); });
+    if (error && !std::exchange(has_warned_of_thread_, true))
+      trace::line("peers are served only during MPI calls, because the progress thread cannot start: ", error->what());
   }
   listeners_.fetch_add(1);
 }

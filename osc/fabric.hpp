@@ -75,8 +75,9 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   void remove_btl(Btl& btl) { std::erase(btls_, &btl); }
   void add_inbox(uint64_t token, Inbox& inbox) { inboxes_.emplace(token, &inbox); }
   void remove_inbox(uint64_t token) { inboxes_.erase(token); }
+  void deliver(Inbox& inbox, const FrameHeader& header, Frame body) noexcept;
   // Counts the windows that use messages. Without any, a poll costs nothing.
-  void add_listener();
+  void add_listener() noexcept;
   void remove_listener() { listeners_.fetch_sub(1); }
   int resume_parked();
   // Throws what went wrong while polling, which has no caller to tell.
@@ -106,7 +107,7 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   bool posted_rdma_ = false;
   bool has_warned_of_registration_ = false;
   std::vector<Btl*> btls_;
-  bool has_started_thread_ = false;
+  bool has_warned_of_thread_ = false;
   std::unique_ptr<ProgressThread> thread_;
 };
 

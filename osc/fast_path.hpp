@@ -13,6 +13,7 @@
 namespace farside {
 
 class Window;
+struct Peer;
 
 // Starts as zeroes, which send every call the long way.
 struct Shortcut {
@@ -45,6 +46,7 @@ struct Shortcut {
   uint32_t unit;
   std::atomic<bool> open;  // An epoch is open to the peer.
 
+  Peer* peer;
   uint64_t mapped_size;
   uint64_t mapped_words;
   WindowLock* lock;      // Set once a lock of the peer has ended, if the CPU took it.

@@ -27,9 +27,10 @@ class Communicator {
 
   int rank() const;
   int size() const;
+  int least(int own) const;
   void allgather(const void* own, void* all, size_t bytes_each) const;
   void broadcast(void* data, size_t bytes, int root) const;
-  // Collective.
+  // Collective, also where it throws.
   std::unique_ptr<Courier> make_courier() const;
 
  private:

@@ -30,8 +30,8 @@ struct Agenda {
 
 class Link {
  public:
-  Link(Agenda& agenda, Endpoint& endpoint, uint64_t peer_token, uint32_t own_rank)
-      : agenda_(agenda), endpoint_(endpoint), peer_token_(peer_token), own_rank_(own_rank) {}
+  Link(Agenda& agenda, Endpoint& endpoint, uint64_t token, uint32_t own_rank)
+      : agenda_(agenda), endpoint_(endpoint), token_(token), own_rank_(own_rank) {}
 
   Agenda& agenda() const { return agenda_; }
   Endpoint& endpoint() const { return endpoint_; }
@@ -43,12 +43,12 @@ class Link {
   }
 
   void send(MessagePtr message, FrameKind kind, uint32_t mark, uint32_t fences = 0) {
-    post(std::move(message), {peer_token_, own_rank_, fences, mark, sequence_++, kind});
+    post(std::move(message), {token_, own_rank_, fences, mark, sequence_++, kind});
   }
 
   // A frame without a body or a place in the sequence, so that it passes whatever is parked.
   void send_aside(FrameKind kind, uint32_t mark, uint32_t fences) {
-    post(begin_frame(agenda_.aside), {peer_token_, own_rank_, fences, mark, 0, kind});
+    post(begin_frame(agenda_.aside), {token_, own_rank_, fences, mark, 0, kind});
   }
 
  private:
@@ -59,7 +59,7 @@ class Link {
 
   Agenda& agenda_;
   Endpoint& endpoint_;
-  uint64_t peer_token_;
+  uint64_t token_;
   uint32_t own_rank_;
   uint16_t sequence_ = 0;
 };

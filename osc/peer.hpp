@@ -39,8 +39,16 @@ struct RdmaAccess {
 // Who changes the word of a peer's window lock for this rank.
 enum class Locking : uint8_t { cpu, nic, message };
 
-struct Peer {
+struct Peer : Counted {
   static constexpr size_t kNowhere = SIZE_MAX;
+
+  Peer(int its_rank, const Route& its_route, std::vector<Ref<Segment>> mapped, StateRegion* its_state, Locking how)
+      : Counted("peer"),
+        rank(its_rank),
+        route(its_route),
+        segments(std::move(mapped)),
+        state(its_state),
+        locking(how) {}
 
   // An access epoch reaches a peer at its first operation, or at MPI_Win_lock.
   struct Epoch {

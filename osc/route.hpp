@@ -19,13 +19,13 @@ enum class Flavor : uint8_t { allocate, allocate_shared, create, dynamic };
 struct Record {
   RemoteAddress state;
   AddressRange memory;  // Empty in a dynamic window.
-  uint64_t token;       // Messages to the window must carry it.
   uint32_t unit;
   bool shareable;  // Neighbours can map the memory.
   // The keys to the two for RDMA follow the records, in this order. Zero: not registered.
   uint8_t state_key_length = 0;
   uint8_t memory_key_length = 0;
 };
+static_assert(sizeof(Record) == 32, "the most that a rank costs a window until it is used");
 
 // How an origin stands to a target.
 struct Relation {

@@ -5,36 +5,29 @@
 #include "osc/guard.hpp"
 
 namespace farside {
-namespace {
 
-struct Card {
+struct Team::Card {
   ShmCard shm;
   uint64_t name;
   uint64_t machine_memory;
+  uint64_t first_token;
   int32_t rank_on_node;
   Settings settings;
 };
 
-}  // namespace
-
-Team::Team(const host::Communicator& comm, const std::function<Ref<Fabric>()>& open_fabric)
-    : Counted("team"), rank_(comm.rank()) {
-  meet(comm, open_fabric);
-  if (one_host_) return;
-  const BtlChoice wanted = fabric_->settings().btl;
-  for (const BtlChoice choice : kNetworkBtls) {
-    if (wanted != choice && wanted != BtlChoice::automatic) continue;
-    try {
-      connect_network(comm, choice);
-      return;
-    } catch (const Error& error) {
-      if (wanted == choice) throw;
-      network_ = nullptr;
-      passed_over_ += text("; not ", name_of(choice), ", because ", error.what());
-    }
-  }
-  connect_pml(comm);
+Ref<Team> Team::gather(const host::Communicator& comm, const std::function<Ref<Fabric>()>& open_fabric) {
+  Ref<Team> team;
+  const std::vector<Card> cards = farside::gather(comm, [&] {
+    team = Ref(new Team(open_fabric(), comm.rank(), comm.size()));
+    return team->card();
+  });
+  team->meet(comm, cards);
+  if (!team->is_on_one_host()) team->connect(comm);
+  return team;
 }
+
+Team::Team(Ref<Fabric> fabric, int rank, int size)
+    : Counted("team"), fabric_(std::move(fabric)), rank_(rank), records_(static_cast<size_t>(size), kFailure) {}
 
 Team::~Team() { shut_down(); }
 
@@ -45,46 +38,79 @@ void Team::shut_down() {
   pml_.reset();
 }
 
-void Team::meet(const host::Communicator& comm, const std::function<Ref<Fabric>()>& open_fabric) {
-  const std::vector<Card> cards = agree(comm, [&] {
-    fabric_ = open_fabric();
-    return Card{fabric_->shm().card(), host::process_name(), machine_memory(), host::rank_on_node(),
-                fabric_->settings()};
-  });
-  const Card& own = cards[static_cast<size_t>(rank_)];
+Team::Card Team::card() const {
+  return {fabric_->shm().card(), host::process_name(), machine_memory(),
+          random_word(),         host::rank_on_node(), fabric_->settings()};
+}
+
+void Team::meet(const host::Communicator& comm, std::span<const Card> cards) {
   for (const Card& card : cards) {
     if (card.settings != cards[0].settings) {
       fail(Fault::argument, "the osc_farside parameters differ: rank 0 has ", cards[0].settings, ", and rank ",
-           members_.size(), " has ", card.settings);
+           &card - cards.data(), " has ", card.settings);
     }
-    members_.push_back({card.shm.process, card.name, card.shm.host, card.machine_memory});
-    least_memory_ = std::min(least_memory_, card.machine_memory);
   }
+  next_token_ = cards[0].first_token;
 
   // A rank that cannot map all of its neighbours counts as a host of its own, for everybody.
-  const std::vector<uint8_t> isolated = agree(comm, [&]() -> uint8_t {
-    const Guard guard(*fabric_);
-    try {
-      for (size_t i = 0; i < cards.size(); ++i) {
-        if (&cards[i] != &own && cards[i].shm.host == own.shm.host)
-          members_[i].shm = &fabric_->shm().endpoint(cards[i].shm);
-      }
-    } catch (const Error&) {
-      return 1;
-    }
-    return 0;
+  const std::vector<uint8_t> isolated = farside::gather(comm, [&]() -> uint8_t {
+    list_members(cards);
+    return map_neighbours(cards) ? 0 : 1;
   });
 
+  const Card& own = cards[static_cast<size_t>(rank_)];
   const int32_t per_host = own.settings.ranks_per_host;
-  for (size_t i = 0; i < cards.size(); ++i) {
+  for (int rank = 0; rank < size(); ++rank) {
+    const auto i = static_cast<size_t>(rank);
     Member& member = members_[i];
     if (isolated[i] || isolated[static_cast<size_t>(rank_)]) member.shm = nullptr;
-    if (shares_memory_with(static_cast<int>(i))) {
-      member.slot = static_cast<uint32_t>(sharers_++);
-      member.on_this_host = per_host == 0 || cards[i].rank_on_node / per_host == own.rank_on_node / per_host;
-    }
-    one_host_ = one_host_ && member.on_this_host;
+    if (!shares_memory_with(rank)) continue;
+    member.slot = static_cast<uint32_t>(sharers_.size());
+    sharers_.push_back(rank);
+    member.on_this_host = per_host == 0 || cards[i].rank_on_node / per_host == own.rank_on_node / per_host;
+    if (member.on_this_host) on_this_host_.push_back(rank);
   }
+}
+
+void Team::list_members(std::span<const Card> cards) {
+  std::unordered_map<uint64_t, uint32_t> machine_of;
+  size_t on_this_machine = 0;
+  members_.reserve(cards.size());
+  for (const Card& card : cards) {
+    const auto [machine, is_new] = machine_of.try_emplace(card.shm.host, machines_.size());
+    if (is_new) machines_.push_back({card.machine_memory});
+    members_.push_back({.process = card.shm.process, .name = card.name, .machine = machine->second});
+    on_this_machine += card.shm.host == cards[static_cast<size_t>(rank_)].shm.host ? 1 : 0;
+  }
+  // These are filled after the last agreement.
+  sharers_.reserve(on_this_machine);
+  on_this_host_.reserve(on_this_machine);
+}
+
+bool Team::map_neighbours(std::span<const Card> cards) {
+  const Guard guard(*fabric_);
+  try {
+    for (size_t i = 0; i < cards.size(); ++i) {
+      if (static_cast<int>(i) != rank_ && members_[i].machine == member(rank_).machine)
+        members_[i].shm = &fabric_->shm().endpoint(cards[i].shm);
+    }
+  } catch (const Error&) {
+    return false;
+  }
+  return true;
+}
+
+void Team::connect(const host::Communicator& comm) {
+  const BtlChoice wanted = fabric_->settings().btl;
+  for (const BtlChoice choice : kNetworkBtls) {
+    if (wanted != choice && wanted != BtlChoice::automatic) continue;
+    const std::optional<Error> error = attempt([&] { connect_network(comm, choice); });
+    if (!error) return;
+    if (wanted == choice) throw Error(*error);
+    network_ = nullptr;
+    agree(comm, [&] { passed_over_ += text("; not ", name_of(choice), ", because ", error->what()); });
+  }
+  connect_pml(comm);
 }
 
 void Team::connect_network(const host::Communicator& comm, BtlChoice choice) {
@@ -94,7 +120,7 @@ void Team::connect_network(const host::Communicator& comm, BtlChoice choice) {
   };
   size_t longest = 0;
   bool atomics = true;
-  for (const Offer& offer : agree(comm, [&] {
+  for (const Offer& offer : farside::gather(comm, [&] {
          const Guard guard(*fabric_);
          network_ = &fabric_->network(choice);
          return Offer{network_->address().size(), network_->has_atomics()};
@@ -102,7 +128,7 @@ void Team::connect_network(const host::Communicator& comm, BtlChoice choice) {
     longest = std::max(longest, offer.address_length);
     atomics = atomics && offer.has_atomics;
   }
-  addresses_ = Gathered(comm, {network_->address().begin(), network_->address().end()}, longest);
+  addresses_ = Gathered(comm, network_->address(), longest);
 
   // Endpoints are made on first use, when it is too late to choose another btl, so each rank tries one now.
   agree(comm, [&] {
@@ -111,39 +137,43 @@ void Team::connect_network(const host::Communicator& comm, BtlChoice choice) {
     while (member(other).on_this_host) other = (other + 1) % size();
     if (!endpoint(other).failure().empty())
       fail(Fault::other, "rank ", other, " is unreachable: ", endpoint(other).failure());
-    return true;
   });
   btl_ = choice;
   all_have_nic_atomics_ = atomics;
 }
 
 void Team::connect_pml(const host::Communicator& comm) {
-  std::unique_ptr<Courier> courier = comm.make_courier();
   agree(comm, [&] {
-    pml_ = std::make_unique<PmlBtl>(fabric_->receiver(), std::move(courier));
-    return true;
+    pml_ = std::make_unique<PmlBtl>(fabric_->receiver(), comm.make_courier());
+    const Guard guard(*fabric_);
+    fabric_->add_btl(*pml_);
   });
-  const Guard guard(*fabric_);
-  fabric_->add_btl(*pml_);
+}
+
+std::span<const Record> Team::exchange(const host::Communicator& comm, const Record& own,
+                                       const std::optional<Error>& error) {
+  comm.allgather(&own, records_.data(), sizeof own);
+  const auto failed =
+      std::find_if(records_.begin(), records_.end(), [](const Record& record) { return record.unit == kFailure.unit; });
+  if (failed != records_.end()) share_failure(comm, static_cast<int>(failed - records_.begin()), error);
+  return records_;
 }
 
 int Team::rank_of(uint64_t process_name) {
-  if (ranks_by_name_.empty()) {
-    for (int rank = 0; rank < size(); ++rank) ranks_by_name_.emplace(member(rank).name, rank);
+  for (auto rank = static_cast<int>(ranks_by_name_.size()); rank < size(); ++rank) {
+    ranks_by_name_.emplace(member(rank).name, rank);
   }
   const auto found = ranks_by_name_.find(process_name);
   return found == ranks_by_name_.end() ? -1 : found->second;
 }
 
-void Team::check_machines_can_back(std::span<const Record> records) const {
-  uint64_t total = 0;
-  for (const Record& record : records) total += record.memory.size;
-  if (total <= least_memory_) return;
-  std::unordered_map<uint64_t, uint64_t> asked;
+void Team::check_machines_can_back(std::span<const Record> records) {
+  for (Machine& machine : machines_) machine.asked = 0;
   for (size_t i = 0; i < records.size(); ++i) {
-    if ((asked[members_[i].machine] += records[i].memory.size) > members_[i].machine_memory) {
-      fail(Fault::no_memory, "the ranks on the machine of rank ", i, " together ask for more than its ",
-           members_[i].machine_memory, " bytes of RAM and swap");
+    Machine& machine = machines_[members_[i].machine];
+    if ((machine.asked += records[i].memory.size) > machine.memory) {
+      fail(Fault::no_memory, "the ranks on the machine of rank ", i, " together ask for more than its ", machine.memory,
+           " bytes of RAM and swap");
     }
   }
 }

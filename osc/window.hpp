@@ -13,6 +13,7 @@
 #include "osc/guard.hpp"
 #include "osc/hints.hpp"
 #include "osc/peer.hpp"
+#include "osc/record_table.hpp"
 #include "osc/team.hpp"
 
 namespace farside {
@@ -39,8 +40,9 @@ struct SharedView {
 
 class Window final : private Inbox {
  public:
-  // window_life.cpp. The constructor and close() are collective.
-  Window(Ref<Team> team, const host::Communicator& comm, const WindowRequest& request);
+  // window_life.cpp. Creating and closing are collective.
+  static std::unique_ptr<Window> create(const Ref<Team>& team, const host::Communicator& comm,
+                                        const WindowRequest& request);
   Window(const Window&) = delete;
   Window& operator=(const Window&) = delete;
   ~Window();
@@ -121,8 +123,9 @@ class Window final : private Inbox {
   }
 
   // window_life.cpp
+  Window(Ref<Team> team, const WindowRequest& request, uint64_t token);
   AddressRange allocate(uint64_t size);
-  std::optional<AddressRange> place_contiguously(const host::Communicator& comm, const WindowRequest& request);
+  std::optional<AddressRange> place_contiguously(const host::Communicator& comm, uint64_t size);
   Record describe(AddressRange memory, const WindowRequest& request);
   void start_listening();
   void leave_fabric();
@@ -176,7 +179,7 @@ class Window final : private Inbox {
 
   // window_rdma.cpp
   std::vector<std::byte> register_memory(Record& record);
-  void exchange_keys(const host::Communicator& comm, std::span<const Record> records, std::vector<std::byte> own);
+  void exchange_keys(const host::Communicator& comm, std::span<const Record> records, Bytes own);
   RdmaAccess& rdma(Peer& peer);
   bool try_rdma(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation);
   std::unique_ptr<RemoteRegion> open_attached(Guard& guard, Peer& peer, AddressRange range);
@@ -215,8 +218,8 @@ class Window final : private Inbox {
   Fabric& fabric_;
   RoutePolicy policy_;
   Hints hints_;
-  size_t granularity_ = kDefaultGranularity;
-  uint64_t token_ = 0;
+  size_t granularity_;
+  uint64_t token_;  // Messages to the window must carry it.
 
   SharedPtr<std::byte> allocated_;
   // In a contiguous shared window, rank 0's block as this rank sees it.
@@ -226,11 +229,11 @@ class Window final : private Inbox {
   SharedPtr<StateRegion> state_;
   std::optional<Exposure> exposure_;
   std::array<Ref<Registration>, 2> registrations_;
-  std::vector<Record> records_;
+  RecordTable records_;
   Gathered keys_;
   bool nic_locks_ = false;
   std::vector<StoredFrame> early_frames_;  // From ranks that finished creating the window first.
-  std::vector<std::unique_ptr<Peer>> peers_;
+  std::vector<Ref<Peer>> peers_;           // Found by rank through their shortcuts.
   std::vector<Peer*> with_channel_;
   std::vector<int> loaded_directly_;  // Ranks whose memory the program may use without MPI, in order.
 

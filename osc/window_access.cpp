@@ -49,7 +49,7 @@ bool Window::perform(int rank, int64_t displacement, const Operation& operation)
   if (!uses_messages_ || static_cast<uint32_t>(rank) >= size_) return false;
   const Guard guard(fabric_);
   if (counts_everything_ || loss_) return false;
-  Peer* target = peers_[static_cast<size_t>(rank)].get();
+  Peer* target = fast_->shortcut(rank).peer;
   if (!target || !target->epoch.open || !target->epoch.messaged) return false;
   if (target->rdma && !is_atomic(operation.action) && target->rdma->has_room_for_small()) return false;
   Outbox& outbox = target->channel->outbox();

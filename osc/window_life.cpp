@@ -14,39 +14,49 @@ size_t granularity_for(const Hints& hints) {
 
 }  // namespace
 
-Window::Window(Ref<Team> team, const host::Communicator& comm, const WindowRequest& request)
+std::unique_ptr<Window> Window::create(const Ref<Team>& team, const host::Communicator& comm,
+                                       const WindowRequest& request) {
+  const uint64_t token = team->next_token();
+  std::unique_ptr<Window> window;
+  const auto make = [&] { window.reset(new Window(team, request, token)); };
+
+  std::optional<AddressRange> memory;
+  if (request.flavor == Flavor::create || request.flavor == Flavor::dynamic) {
+    memory = {RemoteAddress::of(request.base), request.size};
+  } else if (request.flavor == Flavor::allocate_shared) {
+    agree(comm, make);
+    memory = window->place_contiguously(comm, request.size);
+  }
+  std::vector<std::byte> keys;
+  const std::span<const Record> records = team->exchange(comm, [&] {
+    if (!window) make();
+    Record record = window->describe(memory ? *memory : window->allocate(request.size), request);
+    keys = window->register_memory(record);
+    return record;
+  });
+  if (request.flavor == Flavor::allocate || request.flavor == Flavor::allocate_shared)
+    team->check_machines_can_back(records);
+  window->exchange_keys(comm, records, keys);
+
+  // The ranks have agreed, so nothing may fail from here on.
+  const Guard guard(team->fabric());
+  window->records_.keep(records);
+  if (!is_wholly_mapped(records, team->is_on_one_host(), window->policy_)) window->start_listening();
+  attempt([&] { window->explain(); });
+  return window;
+}
+
+Window::Window(Ref<Team> team, const WindowRequest& request, uint64_t token)
     : size_(static_cast<uint32_t>(team->size())),
       threaded_(request.threaded),
       team_(std::move(team)),
       fabric_(team_->fabric()),
       policy_{request.flavor, fabric_.settings().cpu_atomics},
-      name_(request.name) {
-  const bool allocates = request.flavor == Flavor::allocate || request.flavor == Flavor::allocate_shared;
-  std::optional<AddressRange> memory;
-  if (request.flavor == Flavor::allocate_shared) memory = place_contiguously(comm, request);
-  try {
-    std::vector<std::byte> keys;
-    std::vector<Record> records = agree(comm, [&] {
-      hints_ = request.read_hints();
-      granularity_ = granularity_for(hints_);
-      if (!memory)
-        memory = allocates ? allocate(request.size) : AddressRange{RemoteAddress::of(request.base), request.size};
-      Record record = describe(*memory, request);
-      keys = register_memory(record);
-      return record;
-    });
-    if (allocates) team_->check_machines_can_back(records);
-    exchange_keys(comm, records, std::move(keys));
-
-    const Guard guard(fabric_);
-    records_ = std::move(records);
-    if (!is_wholly_mapped(records_, team_->is_on_one_host(), policy_)) start_listening();
-    explain();
-  } catch (...) {
-    leave_fabric();
-    throw;
-  }
-}
+      hints_(request.read_hints()),
+      granularity_(granularity_for(hints_)),
+      token_(token),
+      records_(size_, request.flavor == Flavor::allocate_shared ? team_->sharers() : team_->ranks_on_this_host()),
+      name_(request.name) {}
 
 Window::~Window() { leave_fabric(); }
 
@@ -58,16 +68,15 @@ AddressRange Window::allocate(uint64_t size) {
 }
 
 // Rank 0 allocates for all, unless all allow separate parts. Returns this rank's part.
-std::optional<AddressRange> Window::place_contiguously(const host::Communicator& comm, const WindowRequest& request) {
+std::optional<AddressRange> Window::place_contiguously(const host::Communicator& comm, uint64_t size) {
   struct Wish {
     uint64_t size;
     uint64_t alignment;
     bool noncontiguous;
   };
-  const std::vector<Wish> wishes = agree(comm, [&] {
+  const std::vector<Wish> wishes = gather(comm, [&] {
     if (!team_->shares_memory()) fail(Fault::shared, "the ranks of a shared window must be able to share memory");
-    const Hints hints = request.read_hints();
-    return Wish{std::min(request.size, machine_memory() + 1), hints.alignment, hints.noncontiguous};
+    return Wish{std::min(size, machine_memory() + 1), hints_.alignment, hints_.noncontiguous};
   });
   if (std::all_of(wishes.begin(), wishes.end(), [](const Wish& wish) { return wish.noncontiguous; })) return {};
 
@@ -78,15 +87,14 @@ std::optional<AddressRange> Window::place_contiguously(const host::Communicator&
     total += wish.size;
     hints_.alignment = std::max(hints_.alignment, wish.alignment);
   }
-  common_block_ = agree(comm, [&] {
+  common_block_ = gather(comm, [&] {
     return comm.rank() == 0 ? allocate(total) : AddressRange{RemoteAddress(0), 0};
   })[0];
   agree(comm, [&] {
     if (comm.rank() != 0) common_segment_ = team_->neighbour(0).map(*common_block_);
-    return true;
   });
   common_memory_ = common_segment_ ? common_segment_->locate(common_block_->start) : allocated_.get();
-  return AddressRange{RemoteAddress::of(common_memory_) + own_offset, request.size};
+  return AddressRange{RemoteAddress::of(common_memory_) + own_offset, size};
 }
 
 // Makes everything that a peer may use as soon as it has the record.
@@ -96,37 +104,35 @@ Record Window::describe(AddressRange memory, const WindowRequest& request) {
   if (memory.end() < memory.size) fail(Fault::size, "the ", memory.size, " bytes run past the last address");
   if (!request.fast_path) throw std::bad_alloc();
   fast_ = new (request.fast_path) FastPath(*this, team_->rank(), size_);
-  peers_.resize(size_);
   loaded_directly_.assign(1, team_->rank());
   if (common_block_) {
     loaded_directly_.resize(size_);
     std::iota(loaded_directly_.begin(), loaded_directly_.end(), 0);
   }
-  state_ = make_in_shared_memory<StateRegion>("state", team_->sharers() * sizeof(Pairing));
+  state_ = make_in_shared_memory<StateRegion>("state", team_->sharers().size() * sizeof(Pairing));
   exposure_.emplace(Exposure{*state_, memory, policy_.flavor == Flavor::dynamic, size_});
 
-  token_ = random_word();
   const Guard guard(fabric_);
   fabric_.add_inbox(token_, *this);
   const bool shareable = common_block_ || SharedHeap::of_process().arena().range().contains(memory);
-  return {RemoteAddress::of(state_.get()), memory, token_, static_cast<uint32_t>(unit), shareable};
+  return {RemoteAddress::of(state_.get()), memory, static_cast<uint32_t>(unit), shareable};
 }
 
 void Window::start_listening() {
   fabric_.add_listener();
   uses_messages_ = true;
-  for (const StoredFrame& frame : std::exchange(early_frames_, {})) receive(frame.header, frame.body());
+  for (const StoredFrame& frame : std::exchange(early_frames_, {})) fabric_.deliver(*this, frame.header, frame.body());
 }
 
 void Window::abandon() {
   const Guard guard(fabric_);
-  if (trace::enabled(trace::Topic::summary) && name_) fabric_.summary.add(title(), counts_);
+  if (trace::enabled(trace::Topic::summary) && name_) attempt([&] { fabric_.summary.add(title(), counts_); });
   name_ = nullptr;  // The host's window goes first.
   fabric_.remove_inbox(token_);
   registrations_ = {};
   if (exposure_) exposure_->registered.clear();
-  for (const std::unique_ptr<Peer>& peer : peers_) {
-    if (peer && peer->rdma) peer->rdma->state = nullptr, peer->rdma->memory = nullptr;
+  for (const Ref<Peer>& peer : peers_) {
+    if (peer->rdma) peer->rdma->state = nullptr, peer->rdma->memory = nullptr;
   }
 }
 
@@ -174,7 +180,7 @@ SharedView Window::shared_query(std::optional<int> rank) {
   if (policy_.flavor == Flavor::dynamic) fail(Fault::flavor, "a dynamic window has no memory to query");
   const Guard guard = enter();
   const auto view_of = [&](int owner) -> SharedView {
-    const Record& record = records_[static_cast<size_t>(owner)];
+    const Record& record = records_[owner];
     const auto* mapped = team_->shares_memory_with(owner) ? std::get_if<Mapped>(&peer(owner).route.path) : nullptr;
     if (!mapped) return {nullptr, 0, record.unit};
     const auto place = std::lower_bound(loaded_directly_.begin(), loaded_directly_.end(), owner);

@@ -66,7 +66,7 @@ void Window::acquire_slowly(Guard& guard, Peer& peer, LockMode mode) {
 void Window::adopt_lone_lock() {
   const FastPath::LoneLock lone = fast_->hand_over_lone_lock();
   if (lone.rank < 0) return;
-  Peer& target = *peers_[static_cast<size_t>(lone.rank)];
+  Peer& target = *fast_->shortcut(lone.rank).peer;
   access_ = Access::lock;
   touched_.add(target);
   target.epoch = {.open = true, .admitted = true, .lock = lone.mode};

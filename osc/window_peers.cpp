@@ -15,14 +15,14 @@ class Window::PeerMapper final : public Mapper {
       : window_(window), rank_(rank), segments_(segments) {}
 
   StateRegion& map_state(RemoteAddress state) override {
-    return *reinterpret_cast<StateRegion*>(map({state, StateRegion::size_with(window_.team_->sharers())}));
+    return *reinterpret_cast<StateRegion*>(map({state, StateRegion::size_with(window_.team_->sharers().size())}));
   }
 
   std::byte* map_memory(AddressRange memory) override {
     if (!window_.common_block_) return map(memory);
     // The parts lie in rank order, and each rank has mapped the block at an address of its own.
     std::byte* part = window_.common_memory_;
-    for (int rank = 0; rank < rank_; ++rank) part += window_.records_[static_cast<size_t>(rank)].memory.size;
+    for (int rank = 0; rank < rank_; ++rank) part += window_.records_[rank].memory.size;
     return part;
   }
 
@@ -38,14 +38,14 @@ class Window::PeerMapper final : public Mapper {
 };
 
 Route Window::route_to(int rank, std::vector<Ref<Segment>>& segments) const {
-  const Record& record = records_[static_cast<size_t>(rank)];
+  const Record& record = records_[rank];
   PeerMapper mapper(*this, rank, segments);
   return farside::route_to(record, team_->relation_to(rank, record.state_key_length > 0), policy_, mapper);
 }
 
 Peer& Window::peer(int rank) {
   if (static_cast<uint32_t>(rank) >= size_) fail(Fault::rank, "rank ", rank, " is not among the window's ", size_);
-  Peer* known = peers_[static_cast<size_t>(rank)].get();
+  Peer* known = fast_->shortcut(rank).peer;
   return known ? *known : make_peer(rank);
 }
 
@@ -57,11 +57,8 @@ Peer& Window::peer(int rank) {
   StateRegion* state = mapped ? &mapped->state : nullptr;
   if (cross) state = &cross->state;
   const Locking without_nic = state ? Locking::cpu : Locking::message;
-  std::unique_ptr<Peer> peer(new Peer{.rank = rank,
-                                      .route = route,
-                                      .segments = std::move(segments),
-                                      .state = state,
-                                      .locking = nic_locks_ ? Locking::nic : without_nic});
+  const Ref<Peer> peer =
+      make_ref<Peer>(rank, route, std::move(segments), state, nic_locks_ ? Locking::nic : without_nic);
 
   Shortcut& shortcut = fast_->shortcut(rank);
   if (state) shortcut.accumulate_lock = &state->accumulate_lock;
@@ -73,14 +70,15 @@ Peer& Window::peer(int rank) {
   }
   if (!team_->shares_memory_with(rank)) peer->distant_exposure = std::make_unique<Pairing>();
   peer->exposure = peer->distant_exposure ? peer->distant_exposure.get() : &state_->pairing(team_->slot_of(rank));
-  return *(peers_[static_cast<size_t>(rank)] = std::move(peer));
+  return *(shortcut.peer = peers_.emplace_back(peer).get());
 }
 
 Channel& Window::channel(Peer& peer) {
   if (!peer.channel) {
-    const Link link(fabric_.agenda(), team_->endpoint(peer.rank), records_[static_cast<size_t>(peer.rank)].token,
-                    static_cast<uint32_t>(team_->rank()));
-    peer.channel = std::make_unique<Channel>(link, *exposure_, *peer.exposure);
+    const Link link(fabric_.agenda(), team_->endpoint(peer.rank), token_, static_cast<uint32_t>(team_->rank()));
+    const Record* stand_in = records_.stand_in_for(peer.rank);
+    const Record& own = stand_in ? *stand_in : records_[team_->rank()];
+    peer.channel = std::make_unique<Channel>(link, *exposure_, *peer.exposure, KnownAs{own.state, own.memory.start});
     with_channel_.push_back(&peer);
   }
   return *peer.channel;

@@ -32,8 +32,7 @@ std::vector<std::byte> Window::register_memory(Record& record) {
   return keys;
 }
 
-void Window::exchange_keys(const host::Communicator& comm, std::span<const Record> records,
-                           std::vector<std::byte> own) {
+void Window::exchange_keys(const host::Communicator& comm, std::span<const Record> records, Bytes own) {
   size_t longest = 0;
   // A NIC's atomics are not coherent with a CPU's, so either every rank takes every lock that way, or none does.
   nic_locks_ = team_->all_have_nic_atomics();
@@ -41,12 +40,12 @@ void Window::exchange_keys(const host::Communicator& comm, std::span<const Recor
     longest = std::max<size_t>(longest, record.state_key_length + record.memory_key_length);
     nic_locks_ = nic_locks_ && record.state_key_length > 0;
   }
-  keys_ = Gathered(comm, std::move(own), longest);
+  keys_ = Gathered(comm, own, longest);
 }
 
 RdmaAccess& Window::rdma(Peer& peer) {
   if (!peer.rdma) {
-    const Record& record = records_[static_cast<size_t>(peer.rank)];
+    const Record& record = records_[peer.rank];
     NetworkEndpoint& endpoint = team_->network_endpoint(peer.rank);
     const auto open = [&](size_t offset, size_t length) {
       return length == 0 ? nullptr : endpoint.open_region(keys_.of(peer.rank).subspan(offset, length));

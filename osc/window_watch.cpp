@@ -3,8 +3,6 @@
 // A neighbour is lost when its process is gone, and any peer when its btl says so. A peer that is waited for also gets
 // a ping, which its progress thread answers however long the program computes. The answer passes on any loss that the
 // peer knows of, since it may be waiting for the lost rank itself.
-#include <csignal>
-
 #include "common/trace.hpp"
 #include "osc/window.hpp"
 
@@ -59,9 +57,8 @@ void Window::ping(Peer& peer) {
 }
 
 void Window::look_for_loss() {
-  for (int rank = 0; rank < team_->size(); ++rank) {
-    if (rank == team_->rank() || !team_->shares_memory_with(rank)) continue;
-    if (kill(team_->neighbour(rank).card().pid, 0) != 0 && errno == ESRCH) lose(rank, "its process has ended");
+  for (const int rank : team_->sharers()) {
+    if (rank != team_->rank() && has_ended(team_->neighbour(rank).card().pid)) lose(rank, "its process has ended");
   }
   for (const Peer* peer : with_channel_) {
     const std::string& failure = peer->channel->endpoint().failure();

@@ -26,10 +26,10 @@ class PmlBtl::RankEndpoint final : public Endpoint {
 
 PmlBtl::PmlBtl(Receiver& receiver, std::unique_ptr<Courier> courier)
     : receiver_(receiver), courier_(std::move(courier)), incoming_(kPostedReceives) {
-  for (Incoming& incoming : incoming_) {
-    incoming.buffer = std::make_unique_for_overwrite<std::byte[]>(kLimits.largest);
+  for (Incoming& incoming : incoming_) incoming.buffer = std::make_unique_for_overwrite<std::byte[]>(kLimits.largest);
+  // Only now, so that a lack of memory leaves no receive posted.
+  for (Incoming& incoming : incoming_)
     incoming.parcel = courier_->receive_from_any({incoming.buffer.get(), kLimits.largest});
-  }
 }
 
 PmlBtl::~PmlBtl() {
@@ -38,8 +38,8 @@ PmlBtl::~PmlBtl() {
 }
 
 Endpoint& PmlBtl::endpoint(int rank) {
-  std::unique_ptr<Endpoint>& endpoint = endpoints_[rank];
-  if (!endpoint) endpoint = std::make_unique<RankEndpoint>(*this, rank);
+  Ref<Endpoint>& endpoint = endpoints_[rank];
+  if (!endpoint) endpoint = Ref<Endpoint>(new RankEndpoint(*this, rank));
   return *endpoint;
 }
 

@@ -49,7 +49,7 @@ class PmlBtl final : public Btl {
 
   Receiver& receiver_;
   std::unique_ptr<Courier> courier_;
-  std::unordered_map<int, std::unique_ptr<Endpoint>> endpoints_;
+  std::unordered_map<int, Ref<Endpoint>> endpoints_;
   std::deque<Outgoing> queued_;
   std::list<Outgoing> posted_;
   std::vector<Incoming> incoming_;

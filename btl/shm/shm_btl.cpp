@@ -30,10 +30,14 @@ std::array<File, 2> make_doorbell() {
 
 uint64_t host_identity() {
   std::string boot;
-  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+  std::ifstream file("/proc/sys/kernel/random/boot_id");
+  // Without /proc, no neighbour can be reached anyway.
+  if (!file && errno != ENOENT && errno != EACCES) fail_call(Fault::other, "identify this host");
+  file.exceptions(std::ios::badbit);
+  file >> boot;
   std::error_code unreadable;
   const std::filesystem::path pids = std::filesystem::read_symlink("/proc/self/ns/pid", unreadable);
-  return std::hash<std::string>()(text(boot, pids, geteuid()));
+  return std::hash<std::string>()(text(boot, pids.native(), geteuid()));
 }
 
 std::span<std::byte> slots_of(RingHeader& header) {
@@ -109,7 +113,7 @@ ShmBtl::ShmBtl(Receiver& receiver, bool try_cross_memory)
 
 ShmEndpoint& ShmBtl::endpoint(const ShmCard& card) {
   if (const auto known = endpoints_.find(card.process); known != endpoints_.end()) return *known->second;
-  return *endpoints_.emplace(card.process, std::make_unique<ShmEndpoint>(*this, card, try_cross_memory_)).first->second;
+  return *endpoints_.emplace(card.process, make_ref<ShmEndpoint>(*this, card, try_cross_memory_)).first->second;
 }
 
 void ShmBtl::ring_own_doorbell() const { std::ignore = write(doorbell_[1].descriptor(), "", 1); }

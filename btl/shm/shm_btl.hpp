@@ -83,7 +83,7 @@ class ShmBtl final : public Btl {
   std::array<File, 2> doorbell_;
   SharedPtr<Mailbox> mailbox_;
   ShmCard card_;
-  std::unordered_map<uint64_t, std::unique_ptr<ShmEndpoint>> endpoints_;
+  std::unordered_map<uint64_t, Ref<ShmEndpoint>> endpoints_;
   std::vector<ShmEndpoint*> watched_;
   std::vector<Inbound> inbound_;
 };

@@ -63,8 +63,8 @@ class UcxEndpoint final : public NetworkEndpoint {
     try {
       messages_.emplace(worker, std::exchange(message_address_, {}), [this](ucs_status_t status) { note(status); });
       trace_connection("messages", *messages_);
-    } catch (const Error& error) {
-      break_down(error.what());
+    } catch (...) {
+      break_down(current_error().what());
       early_.clear();
       throw;
     }
@@ -146,9 +146,10 @@ class UcxBtl final : public NetworkBtl {
   Bytes address() const override { return address_; }
 
   NetworkEndpoint& endpoint(uint64_t process, Bytes address) override {
-    std::unique_ptr<UcxEndpoint>& endpoint = endpoints_[process];
+    Ref<UcxEndpoint>& endpoint = endpoints_[process];
     if (!endpoint) {
-      endpoint = std::make_unique<UcxEndpoint>(rdma_.get(), counters_, process, address);
+      unconnected_.reserve(unconnected_.size() + 1);
+      endpoint = make_ref<UcxEndpoint>(rdma_.get(), counters_, process, address);
       unconnected_.push_back(endpoint.get());
       if (!delivering_) connect_new_endpoints();
     }
@@ -206,7 +207,7 @@ class UcxBtl final : public NetworkBtl {
   UcxWorker worker_;
   std::unique_ptr<UcxRdma> rdma_;
   File both_workers_;
-  std::unordered_map<uint64_t, std::unique_ptr<UcxEndpoint>> endpoints_;
+  std::unordered_map<uint64_t, Ref<UcxEndpoint>> endpoints_;
   std::vector<UcxEndpoint*> unconnected_;
   bool delivering_ = false;
   std::vector<std::byte> address_;

@@ -51,7 +51,7 @@ class VerbsBtl final : public NetworkBtl {
     if (const auto found = endpoints_.find(process); found != endpoints_.end()) return *found->second;
     Contact peer = Contact::parse(address);
     peer.process = process;  // If the address is another's, its listener says so.
-    return *endpoints_.emplace(process, std::make_unique<VerbsEndpoint>(resources_, peer)).first->second;
+    return *endpoints_.emplace(process, make_ref<VerbsEndpoint>(resources_, peer)).first->second;
   }
 
   bool is_accelerated() const override { return true; }
@@ -115,7 +115,7 @@ class VerbsBtl final : public NetworkBtl {
   Resources resources_;
   Acceptor acceptor_;
   File wake_set_;
-  std::unordered_map<uint64_t, std::unique_ptr<VerbsEndpoint>> endpoints_;
+  std::unordered_map<uint64_t, Ref<VerbsEndpoint>> endpoints_;
   std::vector<VerbsEndpoint*> advancing_;
   Clock::time_point last_look_;
   Clock::time_point last_chores_;

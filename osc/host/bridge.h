@@ -82,6 +82,7 @@ uint64_t farside_group_member(MPI_Group group, int index);
 bool farside_watch_unmaps(void (*listener)(void* start, size_t bytes));
 /* The host drops it when it ends. */
 void farside_forget_unmap_hook(void);
+int farside_least(int* value, MPI_Comm comm);
 int farside_allgather(const void* own, void* all, int bytes, MPI_Comm comm);
 int farside_broadcast(void* data, int bytes, int root, MPI_Comm comm);
 int farside_private_comm(MPI_Comm comm, MPI_Comm* copy);

@@ -13,22 +13,21 @@ void check(int error, const char* action) {
 
 MPI_Comm as_comm(void* handle) { return static_cast<MPI_Comm>(handle); }
 
+using OwnedComm = std::unique_ptr<std::remove_pointer_t<MPI_Comm>, decltype(&farside_free_comm)>;
+
 class PrivateComm final : public Courier {
  public:
-  explicit PrivateComm(MPI_Comm parent) { check(farside_private_comm(parent, &comm_), "make a communicator"); }
-  PrivateComm(const PrivateComm&) = delete;
-  PrivateComm& operator=(const PrivateComm&) = delete;
-  ~PrivateComm() override { farside_free_comm(comm_); }
+  explicit PrivateComm(OwnedComm comm) : comm_(std::move(comm)) {}
 
   Parcel* send(int rank, Bytes bytes) override {
     MPI_Request request = nullptr;
-    check(farside_send(bytes.data(), bytes.size(), rank, comm_, &request), "send");
+    check(farside_send(bytes.data(), bytes.size(), rank, comm_.get(), &request), "send");
     return reinterpret_cast<Parcel*>(request);
   }
 
   Parcel* receive_from_any(std::span<std::byte> buffer) override {
     MPI_Request request = nullptr;
-    check(farside_receive(buffer.data(), buffer.size(), comm_, &request), "receive");
+    check(farside_receive(buffer.data(), buffer.size(), comm_.get(), &request), "receive");
     return reinterpret_cast<Parcel*>(request);
   }
 
@@ -43,7 +42,7 @@ class PrivateComm final : public Courier {
   void abandon(Parcel* parcel) override { farside_abandon(reinterpret_cast<MPI_Request>(parcel)); }
 
  private:
-  MPI_Comm comm_ = nullptr;
+  OwnedComm comm_;
 };
 
 }  // namespace
@@ -72,6 +71,11 @@ int Communicator::size() const {
   return size;
 }
 
+int Communicator::least(int own) const {
+  check(farside_least(&own, as_comm(handle_)), "reduce");
+  return own;
+}
+
 void Communicator::allgather(const void* own, void* all, size_t bytes_each) const {
   check(farside_allgather(own, all, static_cast<int>(bytes_each), as_comm(handle_)), "gather");
 }
@@ -80,6 +84,10 @@ void Communicator::broadcast(void* data, size_t bytes, int root) const {
   check(farside_broadcast(data, static_cast<int>(bytes), root, as_comm(handle_)), "broadcast");
 }
 
-std::unique_ptr<Courier> Communicator::make_courier() const { return std::make_unique<PrivateComm>(as_comm(handle_)); }
+std::unique_ptr<Courier> Communicator::make_courier() const {
+  MPI_Comm copy = nullptr;
+  check(farside_private_comm(as_comm(handle_), &copy), "make a communicator");
+  return std::make_unique<PrivateComm>(OwnedComm(copy, farside_free_comm));
+}
 
 }  // namespace farside::host

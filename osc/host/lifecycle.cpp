@@ -45,18 +45,6 @@ Settings read_settings() {
           .timeout_seconds = natural("timeout_seconds", given.timeout_seconds)};
 }
 
-Ref<Fabric> open_fabric() {
-  const std::lock_guard guard(process->mutex);
-  if (!process->fabric) {
-    process->fabric = make_ref<Fabric>(read_settings());
-    for (const Hints::Key key : Hints::kKeys) farside_declare_info(key.name, key.initial);
-    start_compiling_types();
-    polled_fabric = process->fabric.get();
-    farside_start_polling();
-  }
-  return process->fabric;
-}
-
 int forget_team(MPI_Comm comm, int, void*, void*) {
   if (!process) return MPI_SUCCESS;
   std::unique_lock guard(process->mutex);
@@ -65,20 +53,34 @@ int forget_team(MPI_Comm comm, int, void*, void*) {
   return MPI_SUCCESS;
 }
 
-// Collective the first time.
-Ref<Team> team_of(MPI_Comm comm) {
+// Also makes the place for the communicator's team.
+Ref<Fabric> open_fabric_for(MPI_Comm comm) {
   std::unique_lock guard(process->mutex);
-  if (const auto known = process->teams.find(comm); known != process->teams.end()) return known->second;
-  guard.unlock();
-  Ref<Team> team = make_ref<Team>(host::Communicator(comm), open_fabric);
-  guard.lock();
+  if (!process->fabric) {
+    process->fabric = make_ref<Fabric>(read_settings());
+    start_compiling_types();
+    for (const Hints::Key key : Hints::kKeys) farside_declare_info(key.name, key.initial);
+    polled_fabric = process->fabric.get();
+    farside_start_polling();
+  }
   if (process->team_keyval == MPI_KEYVAL_INVALID) {
     PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget_team, &process->team_keyval, nullptr);
   }
-  process->teams.emplace(comm, team);
+  const bool is_new = process->teams.try_emplace(comm).second;
   guard.unlock();
-  PMPI_Comm_set_attr(comm, process->team_keyval, nullptr);
-  return team;
+  if (is_new) PMPI_Comm_set_attr(comm, process->team_keyval, nullptr);
+  return process->fabric;
+}
+
+// Collective the first time.
+Ref<Team> team_of(MPI_Comm comm) {
+  std::unique_lock guard(process->mutex);
+  if (const auto known = process->teams.find(comm); known != process->teams.end() && known->second)
+    return known->second;
+  guard.unlock();
+  Ref<Team> team = Team::gather(host::Communicator(comm), [comm] { return open_fabric_for(comm); });
+  guard.lock();
+  return process->teams.at(comm) = team;
 }
 
 Flavor flavor_of(int flavor) {
@@ -163,7 +165,7 @@ int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm 
                                 .name = farside_window_name(win),
                                 .fast_path = fast_path,
                                 .read_hints = [&] { return read_hints(win); }};
-    const auto* window = new Window(team_of(comm), communicator, request);  // The fast path points to it.
+    const Window* window = Window::create(team_of(comm), communicator, request).release();  // The fast path has it.
     if (base) *base = window->base();
     return MPI_SUCCESS;
   } catch (...) {

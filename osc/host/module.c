@@ -2,6 +2,7 @@
 #include "osc/host/component.h"
 
 #include <stdatomic.h>
+#include <sys/mman.h>
 
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/runtime/mpiruntime.h"
@@ -12,8 +13,31 @@
 struct module {
   ompi_osc_base_module_t super;
   int fortran_handle; /* Kept here after a failed free; see free_window(). */
+  size_t size;
   uint64_t fast_path[];
 };
+
+/* A longer module is mapped, so that the parts for ranks that are never used take no memory. */
+enum { longest_on_heap = 4096 };
+
+static struct module* new_module(size_t fast_path_size) {
+  const size_t size = sizeof(struct module) + fast_path_size;
+  struct module* module = size <= longest_on_heap
+                              ? calloc(1, size)
+                              : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (!module || module == MAP_FAILED) return NULL;
+  if (size > longest_on_heap) madvise(module, size, MADV_NOHUGEPAGE);
+  module->size = size;
+  return module;
+}
+
+static void free_module(struct module* module) {
+  if (module && module->size > longest_on_heap) {
+    munmap(module, module->size);
+  } else {
+    free(module);
+  }
+}
 
 static struct module* module_of(MPI_Win win) { return (struct module*)win->w_osc_module; }
 
@@ -96,7 +120,7 @@ static int free_window(MPI_Win win) {
   }
   const int error = farside_on_free(win);
   if (error == MPI_SUCCESS) {
-    free(module);
+    free_module(module);
   } else {
     /* The host drops the info and the Fortran handle even now, though the window lives on. */
     OBJ_RETAIN(win->super.s_info);
@@ -142,11 +166,11 @@ static const ompi_osc_base_module_t calls = {
 int farside_select(struct ompi_win_t* win, void** base, size_t size, int unit, struct ompi_communicator_t* comm,
                    struct opal_info_t* info, int flavor, int* model) {
   (void)info; /* The window has a copy. */
-  struct module* module = calloc(1, sizeof *module + farside_fast_path_size(comm));
+  struct module* module = new_module(farside_fast_path_size(comm));
   /* Without a module, this rank still takes part, so that the others fail with it. */
   const int error = farside_on_create(win, base, size, unit, comm, flavor, module ? module->fast_path : NULL);
   if (error != MPI_SUCCESS || !module) {
-    free(module);
+    free_module(module);
     return error;
   }
   module->super = calls;

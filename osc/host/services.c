@@ -64,6 +64,10 @@ bool farside_watch_unmaps(void (*listener)(void* start, size_t bytes)) {
 }
 
 void farside_forget_unmap_hook(void) { has_unmap_hook = false; }
+int farside_least(int* value, MPI_Comm comm) {
+  return comm->c_coll->coll_allreduce(MPI_IN_PLACE, value, 1, MPI_INT, MPI_MIN, comm,
+                                      comm->c_coll->coll_allreduce_module);
+}
 
 int farside_allgather(const void* own, void* all, int bytes, MPI_Comm comm) {
   return comm->c_coll->coll_allgather(own, bytes, MPI_BYTE, all, bytes, MPI_BYTE, comm,

@@ -10,6 +10,7 @@ add_executable(unit_tests
   heap_test.cpp
   layout_test.cpp
   lock_test.cpp
+  record_table_test.cpp
   reduce_test.cpp
   region_table_test.cpp
   ring_test.cpp

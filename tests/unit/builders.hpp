@@ -9,7 +9,7 @@
 namespace farside::test {
 
 inline Record make_record(RemoteAddress state, AddressRange memory, uint32_t unit, bool shareable) {
-  return {.state = state, .memory = memory, .token = 1, .unit = unit, .shareable = shareable};
+  return {.state = state, .memory = memory, .unit = unit, .shareable = shareable};
 }
 
 // Of a window of two ranks. Without memory, it is dynamic.

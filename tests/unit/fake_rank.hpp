@@ -51,7 +51,8 @@ struct FakeRank {
   Agenda agenda;
   Exposure exposure;
   FakeEndpoint endpoint;
-  Channel channel{Link(agenda, endpoint, 1, 0), exposure, pairing};
+  Channel channel{
+      Link(agenda, endpoint, 1, 0), exposure, pairing, {RemoteAddress::of(&exposure.state), exposure.memory.start}};
 };
 
 }  // namespace farside::test
