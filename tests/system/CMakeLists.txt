@@ -20,7 +20,14 @@ foreach(library fake_cuda fake_version)
   add_dependencies(job_programs ${library})
 endforeach()
 
-foreach(subject addresses component confinement diagnostics examples faults hosts install progress_thread transports)
+add_executable(failing_steps failing_steps.cpp sabotage.cpp ring.c)
+target_link_libraries(failing_steps PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
+target_compile_definitions(failing_steps PRIVATE OMPI_SKIP_MPICXX)
+set_target_properties(failing_steps PROPERTIES ENABLE_EXPORTS ON)
+add_dependencies(job_programs failing_steps)
+
+foreach(subject addresses component confinement diagnostics examples faults hosts install progress_thread ring_model
+        transports)
   farside_job_test(system.${subject} -m unittest --verbose test_${subject})
   set_property(TEST system.${subject} APPEND PROPERTY ENVIRONMENT FARSIDE_HAS_UCX=$<BOOL:${FARSIDE_UCX_HEADERS}>)
 endforeach()

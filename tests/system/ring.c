@@ -2,6 +2,9 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+const char* argument = "";
 
 int rank_in(MPI_Comm comm) {
   int rank = 0;
@@ -15,6 +18,15 @@ void require(int condition, const char* what) {
   printf("rank %s expected that %s\n", getenv("OMPI_COMM_WORLD_RANK"), what);
   fflush(stdout);
   _Exit(1);
+}
+
+int run_named(const struct program* programs, int argc, char** argv) {
+  MPI_Init(&argc, &argv);
+  while (argc > 1 && programs->name && strcmp(argv[1], programs->name) != 0) ++programs;
+  require(argc > 1 && programs->name, "the program is known");
+  if (argc > 2) argument = argv[2];
+  programs->run();
+  return MPI_Finalize();
 }
 
 struct window open_window(enum kind kind, MPI_Comm comm, MPI_Aint length) {

@@ -3,6 +3,10 @@
 
 #include <mpi.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 enum kind { ALLOCATE, ALLOCATE_SHARED, CREATE_PRIVATE, CREATE_SHAREABLE, DYNAMIC, KINDS };
 
 struct window {
@@ -24,3 +28,16 @@ void close_window(struct window* window);
 void check_ring(const struct window* window);
 /* That, and a post-start exchange, on a window of each kind. The ranks must be able to share memory. */
 void check_every_kind(MPI_Comm comm);
+
+struct program {
+  const char* name;
+  void (*run)(void);
+};
+/* The second word of the command line, or empty. */
+extern const char* argument;
+/* A main() that runs the program that the first word names, inside MPI. A null name ends the list. */
+int run_named(const struct program* programs, int argc, char** argv);
+
+#ifdef __cplusplus
+}
+#endif

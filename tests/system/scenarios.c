@@ -5,8 +5,6 @@
 
 #include "ring.h"
 
-static const char* argument;
-
 static void use_window(enum kind kind, MPI_Aint length) {
   struct window window = open_window(kind, MPI_COMM_WORLD, length);
   check_ring(&window);
@@ -110,27 +108,15 @@ static void rest(void) {
   close_window(&shareable);
 }
 
-static const struct {
-  const char* name;
-  void (*run)(void);
-} scenarios[] = {{"ring", ring},
-                 {"allocated", allocated},
-                 {"large_windows", large_windows},
-                 {"out_of_range", out_of_range},
-                 {"fatal_creation", fatal_creation},
-                 {"failed_creation", failed_creation},
-                 {"unfreed_windows", unfreed_windows},
-                 {"first_contact", first_contact},
-                 {"rest", rest}};
+static const struct program scenarios[] = {{"ring", ring},
+                                           {"allocated", allocated},
+                                           {"large_windows", large_windows},
+                                           {"out_of_range", out_of_range},
+                                           {"fatal_creation", fatal_creation},
+                                           {"failed_creation", failed_creation},
+                                           {"unfreed_windows", unfreed_windows},
+                                           {"first_contact", first_contact},
+                                           {"rest", rest},
+                                           {NULL, NULL}};
 
-int main(int argc, char** argv) {
-  for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof scenarios[0]; ++i) {
-    if (strcmp(argv[1], scenarios[i].name) != 0) continue;
-    argument = argv[2];
-    MPI_Init(&argc, &argv);
-    scenarios[i].run();
-    return MPI_Finalize();
-  }
-  fputs("unknown scenario\n", stderr);
-  return 2;
-}
+int main(int argc, char** argv) { return run_named(scenarios, argc, argv); }

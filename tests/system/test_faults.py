@@ -1,8 +1,9 @@
 """Lost peers, bad links and exhausted resources end in a right result or an error that says why."""
 
+import re
 import subprocess
 
-from job_case import HAS_UCX, JobCase, needs_ucx, trouble
+from job_case import HAS_UCX, PROGRAMS, JobCase, needs_ucx, trouble
 from mpi_launch import BUILD, HUNG, IN_NAMESPACES, Words, farside, mpirun, on_hosts
 
 PLACEMENTS = (0, 1) if HAS_UCX else (0,)
@@ -23,6 +24,23 @@ class Faults(JobCase):
                 with self.subTest(ranks_per_host=ranks_per_host, wait=wait):
                     launcher = mpirun({**SURVIVES, **farside(ranks_per_host=ranks_per_host)}, seconds=20)
                     self.assert_rank_one_is_lost([*launcher, *trouble("killed_peer", wait)], "(its process|UCX)")
+
+    def test_a_killed_neighbour_does_not_keep_the_accumulate_lock(self) -> None:
+        self.assert_rank_one_is_lost([*mpirun(SURVIVES, seconds=20), *trouble("killed_in_accumulate")], "its process")
+
+    def test_each_failing_step_of_creation_gives_a_window_or_the_same_error_and_leaks_nothing(self) -> None:
+        on_one_host = {"new", "calloc", "memfd_create", "mmap", "open", "pipe2", "pthread_create"}
+        cases = [({}, on_one_host), (farside(ranks_per_host=1, btl="pml"), on_one_host)]
+        if HAS_UCX:
+            cases.append((farside(ranks_per_host=1), {"ucp_init_version", "ucp_worker_create", "ucp_ep_create"}))
+        job = ["-n", "2", str(PROGRAMS / "failing_steps")]
+        for parameters, functions in cases:
+            with self.subTest(**parameters):
+                output = self.run_job(job, parameters)
+                self.assertLessEqual(functions, set(re.findall(r"failed (\w+)", output)))
+                self.assertEqual(output.count("refused\n"), output.count("cannot create a window: on rank 1: "))
+                self.assertIn(self.run_job([*job, "unharmed"], parameters), output, "something is left")
+                self.assertNotIn("leaked", self.run_job(job, {**parameters, **farside(trace="refs,memory")}))
 
     def test_a_stopped_and_resumed_peer_is_no_error(self) -> None:
         for ranks_per_host in PLACEMENTS:

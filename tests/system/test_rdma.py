@@ -111,3 +111,14 @@ class Registration(OnDevice):
         output = self.run_on("verbs", [*limited, PROGRAMS / "rdma_scenarios", "beyond_the_limit", "0"])
         self.assertEqual(len(re.findall(r":0\] .*by messages instead of RDMA.*RLIMIT_MEMLOCK", output)), 1, output)
         self.assertEqual(counters_in(output)["writes"], 0)
+
+
+class FailingSteps(OnDevice):
+    def test_a_failing_registration_or_connection_gives_a_window_or_the_same_error(self) -> None:
+        for btl, registers in (("verbs", "ibv_reg_mr"), ("ucx", "ucp_mem_map")):
+            with self.subTest(btl):
+                launcher = [*mpirun(farside(btl=btl, ranks_per_host=1), seconds=900), "-n", "2", *ON_DEVICE]
+                output = self.output_of([*launcher, PROGRAMS / "failing_steps"])
+                self.assertIn(f"failed {registers}\n", output)
+                unharmed = self.output_of([*launcher, PROGRAMS / "failing_steps", "unharmed"])
+                self.assertIn(unharmed, output, "something is left")

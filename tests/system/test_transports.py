@@ -27,6 +27,9 @@ class Transports(JobCase):
     def test_several_frames_as_the_first_contact(self) -> None:
         self.run_job(scenario("first_contact", 6), farside(ranks_per_host=1, btl="ucx"))
 
+    def test_a_large_uniform_window_reaches_other_hosts_without_their_records(self) -> None:
+        self.run_job(scenario("ring", 18), farside(ranks_per_host=5))
+
     def test_all_fall_back_to_pml_if_any_rank_lacks_ucx(self) -> None:
         for culprit, ranks in self.ranks_without_ucx().items():
             with self.subTest(culprit):

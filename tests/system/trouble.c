@@ -5,13 +5,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "ring.h"
 
-static const char* argument;
-static int rank;
+static int own_rank(void) { return rank_in(MPI_COMM_WORLD); }
 
 static void get_word(const struct window* window, int target) {
   static long word;
@@ -26,7 +26,7 @@ static void leak(void) {
 static void read_variable(MPI_T_pvar_session session, MPI_T_pvar_handle handle, const char* name) {
   unsigned long long counts[4];
   require(MPI_T_pvar_read(session, handle, counts) == MPI_SUCCESS, "the variable can be read");
-  if (rank == 0) printf("%s %llu %llu %llu %llu\n", name, counts[0], counts[1], counts[2], counts[3]);
+  if (own_rank() == 0) printf("%s %llu %llu %llu %llu\n", name, counts[0], counts[1], counts[2], counts[3]);
 }
 
 /* Rank 0 gets 3 words from itself, and 2000 from rank 1, each with a flush. Counting starts inside the epoch. */
@@ -37,7 +37,7 @@ static void count(void) {
   struct window window = open_window(CREATE_PRIVATE, MPI_COMM_WORLD, 2);
   MPI_Win_set_name(window.win, "two\nlines");
   MPI_Win_lock_all(0, window.win);
-  get_word(&window, rank);
+  get_word(&window, own_rank());
   int unused = 0;
   MPI_T_pvar_session session = NULL;
   MPI_T_pvar_handle handles[VARIABLES];
@@ -49,7 +49,7 @@ static void count(void) {
     MPI_T_pvar_handle_alloc(session, index, (void*)&window.win, &handles[i], &unused);
     MPI_T_pvar_start(session, handles[i]);
   }
-  for (int i = 0; i < 2003 && rank == 0; ++i) {
+  for (int i = 0; i < 2003 && own_rank() == 0; ++i) {
     get_word(&window, i >= 3);
     MPI_Win_flush(i >= 3, window.win);
   }
@@ -63,17 +63,17 @@ static void count(void) {
 /* Rank 2 holds rank 1's lock for a while, and later comes late to a fence. */
 static void stall(void) {
   struct window window = open_window(ALLOCATE, MPI_COMM_WORLD, 2);
-  if (rank == 2) {
+  if (own_rank() == 2) {
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window.win);
     MPI_Win_flush(1, window.win);
   }
   MPI_Barrier(MPI_COMM_WORLD);
-  if (rank == 0) {
+  if (own_rank() == 0) {
     MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, window.win);
     get_word(&window, 1);
   }
-  if (rank == 2) sleep(3);
-  if (rank != 1) MPI_Win_unlock(1, window.win);
+  if (own_rank() == 2) sleep(3);
+  if (own_rank() != 1) MPI_Win_unlock(1, window.win);
   MPI_Win_fence(0, window.win);
   close_window(&window);
 }
@@ -82,7 +82,7 @@ static void stall(void) {
 static void report_and_exit(int error) {
   int class = 0;
   MPI_Error_class(error, &class);
-  dprintf(STDOUT_FILENO, "rank %d: %s\n", rank, class == MPI_ERR_OTHER ? "MPI_ERR_OTHER" : "something else");
+  dprintf(STDOUT_FILENO, "rank %d: %s\n", own_rank(), class == MPI_ERR_OTHER ? "MPI_ERR_OTHER" : "something else");
   usleep(200000);
   _exit(0);
 }
@@ -114,16 +114,36 @@ static int pid_of_rank_one(void) {
 static void killed_peer(void) {
   const struct window window = open_used_window();
   const int pid = pid_of_rank_one();
-  while (rank == 1) pause();
+  while (own_rank() == 1) pause();
   kill(pid, SIGKILL);
   while (kill(pid, 0) == 0) usleep(1000);
   report_and_exit(wait_for_rank_one(&window));
 }
 
+/* Rank 1 crashes while it holds rank 0's accumulate lock, on an operand that cannot be read. */
+static void killed_in_accumulate(void) {
+  struct window window = open_window(ALLOCATE, MPI_COMM_WORLD, 8);
+  MPI_Win_set_errhandler(window.win, MPI_ERRORS_RETURN);
+  const int pid = pid_of_rank_one();
+  MPI_Win_lock_all(MPI_MODE_NOCHECK, window.win);
+  if (own_rank() == 1) {
+    signal(SIGSEGV, SIG_DFL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    const void* unreadable = mmap(NULL, 64, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    MPI_Accumulate(unreadable, 8, MPI_LONG, 0, 0, 8, MPI_LONG, MPI_SUM, window.win);
+  }
+  while (kill(pid, 0) == 0) usleep(1000);
+  const long seven = 7;
+  MPI_Accumulate(&seven, 1, MPI_LONG, 0, 0, 1, MPI_LONG, MPI_SUM, window.win);
+  MPI_Win_unlock_all(window.win);
+  require(window.words[0] == seven, "the accumulate lands");
+  report_and_exit(MPI_Win_fence(0, window.win));
+}
+
 static void stopped_peer(void) {
   struct window window = open_used_window();
   const int pid = pid_of_rank_one();
-  if (rank == 0) {
+  if (own_rank() == 0) {
     kill(pid, SIGSTOP);
     if (fork() == 0) {
       sleep(1);
@@ -139,7 +159,7 @@ static void cut_link(void) {
   const struct window window = open_used_window();
   char host[8] = "";
   gethostname(host, sizeof host);
-  if (rank == 1) {
+  if (own_rank() == 1) {
     sleep(5);
     _exit(0);
   }
@@ -155,7 +175,7 @@ static void few_descriptors(void) {
   getrlimit(RLIMIT_NOFILE, &limit);
   const struct rlimit usual = limit;
   MPI_Barrier(MPI_COMM_WORLD);
-  if (rank == 1) {
+  if (own_rank() == 1) {
     limit.rlim_cur = 256;
     setrlimit(RLIMIT_NOFILE, &limit);
     int last = 0;
@@ -169,6 +189,7 @@ static void few_descriptors(void) {
   printf("%s\n", error ? "refused" : "made");
   if (!error) {
     MPI_Win_fence(0, win);
+    const int rank = own_rank();
     MPI_Put(&rank, 1, MPI_INT, 1 - rank, 0, 1, MPI_INT, win);
     MPI_Win_fence(0, win);
     require(*(int*)base == 1 - rank, "the put lands");
@@ -191,7 +212,8 @@ static void print_footprint(void) {
   long pages = 0;
   FILE* statm = fopen("/proc/self/statm", "r");
   require(statm && fscanf(statm, "%*d %ld", &pages) == 1 && fclose(statm) == 0, "the resident size can be read");
-  if (rank == 0) printf("%ld %ld %ld\n", pages, count_entries("/proc/self/map_files"), count_entries("/proc/self/fd"));
+  if (own_rank() == 0)
+    printf("%ld %ld %ld\n", pages, count_entries("/proc/self/map_files"), count_entries("/proc/self/fd"));
 }
 
 static void cycles(void) {
@@ -204,26 +226,15 @@ static void cycles(void) {
   print_footprint();
 }
 
-static const struct {
-  const char* name;
-  void (*run)(void);
-} programs[] = {{"leak", leak},
-                {"count", count},
-                {"stall", stall},
-                {"killed_peer", killed_peer},
-                {"stopped_peer", stopped_peer},
-                {"cut_link", cut_link},
-                {"few_descriptors", few_descriptors},
-                {"cycles", cycles}};
+static const struct program programs[] = {{"leak", leak},
+                                          {"count", count},
+                                          {"stall", stall},
+                                          {"killed_peer", killed_peer},
+                                          {"stopped_peer", stopped_peer},
+                                          {"cut_link", cut_link},
+                                          {"few_descriptors", few_descriptors},
+                                          {"killed_in_accumulate", killed_in_accumulate},
+                                          {"cycles", cycles},
+                                          {NULL, NULL}};
 
-int main(int argc, char** argv) {
-  MPI_Init(&argc, &argv);
-  rank = rank_in(MPI_COMM_WORLD);
-  argument = argc > 2 ? argv[2] : "";
-  size_t chosen = 0;
-  while (argc > 1 && chosen < sizeof programs / sizeof *programs && strcmp(argv[1], programs[chosen].name) != 0)
-    ++chosen;
-  require(argc > 1 && chosen < sizeof programs / sizeof *programs, "the program is known");
-  programs[chosen].run();
-  return MPI_Finalize();
-}
+int main(int argc, char** argv) { return run_named(programs, argc, argv); }
