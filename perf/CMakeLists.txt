@@ -1,8 +1,13 @@
-add_executable(farside-bench atomics.cpp checked_memory.cpp connection.cpp contention.cpp epochs.cpp floors.cpp growth.cpp
-                             kernel_halo.cpp kernel_hash_table.cpp kernel_transpose.cpp kernel_work_stealing.cpp
-                             main.cpp options.cpp progress.cpp rows.cpp shape.cpp sweep.cpp timing.cpp
-                             transfer_rows.cpp window.cpp)
-target_compile_features(farside-bench PRIVATE cxx_std_20)
-# As for the peers' builds, which perf/compare makes.
+set(sources atomics.cpp checked_memory.cpp connection.cpp contention.cpp epochs.cpp floors.cpp growth.cpp
+            kernel_halo.cpp kernel_hash_table.cpp kernel_transpose.cpp kernel_work_stealing.cpp main.cpp options.cpp
+            progress.cpp rows.cpp shape.cpp sweep.cpp timing.cpp transfer_rows.cpp window.cpp)
+
+# One unit at -O2, as perf/compare builds it for the peers. That also takes a third of the time.
+add_executable(farside-bench ${sources})
+set_target_properties(farside-bench PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(farside-bench PRIVATE $<$<CONFIG:Release>:-O2>)
 target_link_libraries(farside-bench PRIVATE MPI::MPI_C Threads::Threads)
+
+# Never built: it gives clang-tidy a compile command for each file.
+add_library(farside-bench-lint OBJECT EXCLUDE_FROM_ALL ${sources})
+target_link_libraries(farside-bench-lint PRIVATE MPI::MPI_C)

@@ -23,7 +23,7 @@ def common_parser(description: str | None) -> argparse.ArgumentParser:
     add("--peer-prefix", type=Path, action="append", default=[], metavar="DIR", help="another Open MPI or an MPICH")
     add("--only", nargs="+", metavar="NAME", help="implementations to run, such as farside sm ompi5-rdma mpich")
     add("--mca", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help="a parameter for Farside")
-    add("--timeout", type=float, default=15, help="seconds past its time after which a row counts as hung (15)")
+    add("--timeout", type=float, default=15, help="seconds past its time after which a row is stopped (15)")
     add("--sweep-timeout", type=float, default=1.5, help="the same for peers in the sweep, but for huge (1.5)")
     add("--skip-failures-in", type=Path, nargs="+", default=[], metavar="CSV", help="leave out what peers failed there")
     return parser

@@ -137,7 +137,7 @@ def benchmark_for(prefix: Path, build: Path) -> Path:
     if not benchmark.exists():
         print(f"Compiling the benchmark for {prefix}", file=sys.stderr)
         benchmark.parent.mkdir(exist_ok=True)
-        # As one unit, it compiles in half the time.
+        # The same way as in CMakeLists.txt, so that all implementations run the same code.
         unit = benchmark.with_suffix(".cpp")
         unit.write_text("".join(f'#include "{source}"\n' for source in sources if source.suffix == ".cpp"))
         output_of(os.environ.get("CXX", "g++"), "-std=c++20", "-O2", "-pthread", unit, *flags, "-o", benchmark)

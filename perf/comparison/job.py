@@ -41,7 +41,7 @@ def outcome_of(result: re.Match[str]) -> Outcome:
 class Runner:
     placement: Placement
     benchmark_options: list[str]
-    # The seconds after which an implementation counts as hung in a row.
+    # The seconds after which an implementation is stopped in a row.
     timeout: Callable[[Implementation, Row], float]
     log: TextIO
 
@@ -65,7 +65,7 @@ class Runner:
                         if (result := RESULT.fullmatch(line)) and pending and result["row"] == pending[0].name:
                             yield pending.pop(0), outcome_of(result)
             except TimeoutError:
-                failure = "hung"
+                failure = "timed out"
             lost = 1 if started else len(pending)
             yield from ((row, failure if started else "did not start") for row in pending[:lost])
             del pending[:lost]
