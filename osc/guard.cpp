@@ -2,13 +2,45 @@
 
 #include <sched.h>
 
+#include <thread>
+
 namespace farside {
 namespace {
+
+using namespace std::chrono_literals;
 
 // The host's progress costs more than ours, and may yield.
 constexpr unsigned kRoundsPerHostProgress = 64;
 // Longer than a round trip; after it, the rank that we wait for may well need this core.
-constexpr auto kSpinTime = std::chrono::microseconds(60);
+constexpr auto kSpinTime = 60us;
+
+// Who else wants this thread's core, by how long it took to come back from giving it away.
+class Core {
+ public:
+  // With other waiters, who hand it on at once. Spinning only holds them up.
+  bool is_shared() const { return is_shared_; }
+
+  void step_aside(Clock::time_point now, Clock::duration waited) {
+    // A yield would lose a whole time slice to a process that computes, while a sleeper gets the core back when it
+    // wakes.
+    if (now < naps_until_) return std::this_thread::sleep_for(std::min<Clock::duration>(waited / 8, kTimeSlice));
+    sched_yield();
+    const Clock::duration away = Clock::now() - now;
+    is_shared_ = away > kLoneYield && away < kTimeSlice;
+    if (away > kTimeSlice && now - last_lost_slice_ < 4 * away) naps_until_ = now + 32 * away;
+    if (away > kTimeSlice) last_lost_slice_ = now;
+  }
+
+ private:
+  static constexpr auto kLoneYield = 2us;
+  static constexpr auto kTimeSlice = 1ms;
+
+  bool is_shared_ = false;
+  Clock::time_point last_lost_slice_;
+  Clock::time_point naps_until_;
+};
+
+thread_local Core core;
 
 }  // namespace
 
@@ -17,12 +49,13 @@ constexpr auto kSpinTime = std::chrono::microseconds(60);
   release();
   const bool was_idle = fabric_.poll() == 0;
   std::optional<Clock::time_point> now;
-  if (++patience.rounds % kRoundsPerHostProgress == 0 || patience.yields) {
-    host::progress();
+  const bool is_due = ++patience.rounds % kRoundsPerHostProgress == 0;
+  if (is_due || patience.yields || (patience.rounds > 1 && core.is_shared())) {
+    if (is_due || !core.is_shared()) host::progress();
     now = Clock::now();
-    if (patience.rounds == kRoundsPerHostProgress || !was_idle) patience.since = *now;
-    patience.yields = *now - patience.since > kSpinTime;
-    if (patience.yields) sched_yield();
+    if (!patience.since || !was_idle) patience.since = now;
+    patience.yields = was_idle && (core.is_shared() || patience.is_long || *now - *patience.since > kSpinTime);
+    if (patience.yields) core.step_aside(*now, *now - *patience.since);
   }
   acquire();
   return now;

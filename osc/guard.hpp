@@ -37,15 +37,16 @@ class Guard {
 
   // One round of a wait that is long already.
   void give_way() {
-    Patience none{.yields = true};
+    Patience none{.yields = true, .is_long = true};
     pause(none);
   }
 
  private:
   struct Patience {
     unsigned rounds = 0;
-    Clock::time_point since{};
+    std::optional<Clock::time_point> since{};
     bool yields = false;
+    bool is_long = false;
   };
 
   // Returns the time, if it has read the clock.
