@@ -26,7 +26,7 @@ add_subdirectory(rdma)
 # Runs the MPI suite, with a seed of its own. ON takes the options of mpi_launch.py, and WITH those of mpi_tests.
 # SANITIZE and SECOND_HOST are labels, for the runs that CI repeats under sanitizers and on Open MPI 5.
 function(farside_mpi_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "HEAVY;NO_PROGRESS;SANITIZE;SECOND_HOST" "UNDER" "ON;WITH")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "HEAVY;NO_PROGRESS;SANITIZE;SECOND_HOST" "" "UNDER;ON;WITH")
   if(name MATCHES ucx AND NOT FARSIDE_UCX_HEADERS)
     add_test(NAME mpi.${name} COMMAND ${CMAKE_COMMAND} -E echo "Skipped: built without UCX's headers")
     set_tests_properties(mpi.${name} PROPERTIES SKIP_REGULAR_EXPRESSION Skipped TIMEOUT 10)
@@ -51,6 +51,18 @@ function(farside_mpi_test name)
     set_property(TEST mpi.${name} APPEND PROPERTY LABELS second_host)
   endif()
 endfunction()
+
+if(FARSIDE_SANITIZE STREQUAL thread)
+  # A library that a suppression names must never be unloaded.
+  find_file(FARSIDE_OB1 mca_pml_ob1.so HINTS ${FARSIDE_OMPI_INTERNALS}/../../lib PATH_SUFFIXES openmpi openmpi3 REQUIRED)
+  # Open MPI's and UCX's hooks on mmap would replace ThreadSanitizer's.
+  set(under env OMPI_MCA_memory=^patcher UCX_MEM_EVENTS=n LD_PRELOAD=${FARSIDE_OB1}
+      TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tsan.supp)
+  set(threaded --reduced --threads --gtest_filter=Thread*:Progress*)
+  farside_mpi_test(races_on_one_host UNDER ${under} ON --ranks 3 WITH ${threaded})
+  farside_mpi_test(races_between_hosts UNDER ${under} ON --ranks 3 ranks_per_host=2 WITH ${threaded})
+  return()
+endif()
 
 farside_mpi_test(one_rank ON --ranks 1)
 farside_mpi_test(two_ranks SECOND_HOST ON --ranks 2)

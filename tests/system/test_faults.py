@@ -30,12 +30,12 @@ class Faults(JobCase):
 
     def test_each_failing_step_of_creation_gives_a_window_or_the_same_error_and_leaks_nothing(self) -> None:
         on_one_host = {"new", "calloc", "memfd_create", "mmap", "open", "pipe2", "pthread_create"}
-        cases = [({}, on_one_host), (farside(ranks_per_host=1, btl="pml"), on_one_host)]
+        cases = [(farside(), on_one_host), (farside(ranks_per_host=1, btl="pml"), on_one_host)]
         if HAS_UCX:
             cases.append((farside(ranks_per_host=1), {"ucp_init_version", "ucp_worker_create", "ucp_ep_create"}))
         job = ["-n", "2", str(PROGRAMS / "failing_steps")]
         for parameters, functions in cases:
-            with self.subTest(**parameters):
+            with self.subTest(parameters):
                 output = self.run_job(job, parameters)
                 self.assertLessEqual(functions, set(re.findall(r"failed (\w+)", output)))
                 self.assertEqual(output.count("refused\n"), output.count("cannot create a window: on rank 1: "))
