@@ -41,7 +41,7 @@ add_library(farside_core OBJECT
   btl/message.cpp btl/pml/pml_btl.cpp
   btl/shm/arena.cpp btl/shm/heap.cpp btl/shm/neighbour.cpp btl/shm/shm_btl.cpp
   osc/channel.cpp osc/counters.cpp osc/direct.cpp osc/executor.cpp osc/hints.cpp osc/outbox.cpp osc/region_table.cpp osc/route.cpp
-  osc/record_table.cpp osc/settings.cpp)
+  osc/device.cpp osc/record_table.cpp osc/settings.cpp)
 farside_product(farside_core)
 
 # Called through pointers, so link-time optimisation would only slow the build. Their vector loops are written out, and
@@ -55,10 +55,10 @@ include(cmake/verbs.cmake)
 
 farside_component(osc
   osc/fabric.cpp osc/guard.cpp osc/progress_thread.cpp osc/team.cpp
-  osc/window_access.cpp osc/window_active.cpp osc/window_dynamic.cpp osc/window_life.cpp osc/window_passive.cpp
+  osc/window_access.cpp osc/window_active.cpp osc/window_device.cpp osc/window_dynamic.cpp osc/window_life.cpp osc/window_passive.cpp
   osc/window_peers.cpp osc/window_rdma.cpp osc/window_report.cpp osc/window_watch.cpp
   osc/host/component.c osc/host/datatype.c osc/host/module.c osc/host/request.c osc/host/services.c
-  osc/host/variables.c
+  osc/host/accelerator.c osc/host/variables.c osc/host/device_calls.cpp
   osc/host/data_calls.cpp osc/host/errors.cpp osc/host/general_calls.cpp osc/host/host.cpp osc/host/lifecycle.cpp osc/host/types.cpp
   osc/host/window_calls.cpp)
 target_link_libraries(mca_osc_farside PRIVATE farside_core farside_kernels farside_verbs Threads::Threads)

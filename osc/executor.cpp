@@ -132,6 +132,8 @@ Executor::Outcome Executor::run_on_memory(const Command& command, FrameReader& c
   const bool doomed = refused_last_ && (command.flags & Command::kContinues) != 0;
   refused_last_ = doomed || !(shape->is_run() ? exposure_.holds({base, shape->length}) : exposure_.holds(base, *shape));
   if (!refused_last_) {
+    if (!exposure_.on_device.empty() && exposure_.on_device.overlap(range_at(base, *bounds_of(*shape)))) [[unlikely]]
+      return run_on_device(command, *shape, data);
     execute(command, *shape, data);
   } else if (!doomed || fetches(command.action)) {
     refuse(
@@ -172,13 +174,39 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
   }
 }
 
+[[gnu::noinline]] Executor::Outcome Executor::run_on_device(const Command& command, const Shape& shape,
+                                                            const std::byte* data) {
+  if (command.action == Action::probe) return Outcome::done;
+  if (command.action == Action::pull || command.action == Action::push) return Outcome::malformed;
+  if (on_progress_thread) return Outcome::must_wait;
+
+  const uint64_t bytes = shape.bytes();
+  std::vector<std::byte> fetched(fetches(command.action) ? bytes : 0);
+  Operation operation(
+      command.action, command.op, [&] { return Layout(shape, 1, 0); }, [&] { return packed_buffer(data, bytes); },
+      [&] { return packed_buffer(fetched.data(), fetched.size()); });
+  operation.element = command.element;
+  operation.bytes = bytes;
+  if (command.action == Action::compare_swap) operation.expected = data + bytes;
+  if (!exposure_.on_device.accelerator().run(operation, RemoteAddress(command.address), exposure_.state.accumulate_lock,
+                                             bytes)) {
+    refuse({Refusal::Reason::device_failed, command.address, bytes, fetched.size()});
+    return Outcome::done;
+  }
+  for (Bytes rest = fetched; !rest.empty();) {
+    const size_t step = std::min(rest.size(), longest_reply_part());
+    copy_bytes(reply(step).append(step), rest.data(), step);
+    rest = rest.subspan(step);
+  }
+  return Outcome::done;
+}
+
 [[gnu::noinline]] void Executor::reply_with(std::byte* base, const Shape& shape) {
-  const size_t room = link_.endpoint().limits().largest - Endpoint::kLongestBorrowingHead;
   uint64_t left = shape.bytes();
   const Layout layout(shape, 1, 0);
   Stream source(base, layout);
   while (left > 0) {
-    const uint64_t step = std::min<uint64_t>(left, room);
+    const uint64_t step = std::min<uint64_t>(left, longest_reply_part());
     const bool borrows = source.run_ahead() >= step;
     if (reply_ && reply_->size() > Endpoint::kLongestBorrowingHead) send_reply();
     if (borrows) {

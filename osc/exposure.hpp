@@ -9,6 +9,7 @@
 #include "btl/network.hpp"
 #include "common/address.hpp"
 #include "common/shape.hpp"
+#include "osc/device.hpp"
 #include "osc/region_table.hpp"
 #include "osc/state_region.hpp"
 
@@ -61,6 +62,7 @@ struct Exposure {
   RegionTable regions{state.regions};
   FenceTally fence{};
   std::map<uint64_t, RegisteredRegion> registered{};  // By start.
+  DeviceRanges on_device{};
 };
 
 }  // namespace farside

@@ -8,6 +8,7 @@
 
 #include "btl/network.hpp"
 #include "btl/pml/pml_btl.hpp"
+#include "osc/device.hpp"
 #include "osc/operation.hpp"
 
 namespace farside::host {
@@ -19,6 +20,8 @@ bool watch_unmaps(UnmapListener listener);
 // The host's name for this process, as groups list it.
 uint64_t process_name();
 int rank_on_node();
+// Null if the host has none.
+Accelerator* accelerator();
 
 // The communicator of a call that creates a window. Valid during that call.
 class Communicator {

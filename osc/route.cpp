@@ -16,10 +16,11 @@ bool neighbours_map_memory(const Record& target, RoutePolicy policy) {
 
 decltype(Route::path) choose_path(const Record& target, Relation relation, RoutePolicy policy, Mapper& mapper) {
   if (!maps_state(relation.place, policy)) {
-    if (relation.accelerated) return Accelerated{};
+    if (relation.accelerated && !target.on_device) return Accelerated{};
     return NonAccelerated{};
   }
   StateRegion& state = mapper.map_state(target.state);
+  if (target.on_device) return CrossMemory{state};
   if (relation.place != Relation::Place::self && !neighbours_map_memory(target, policy)) return CrossMemory{state};
   return Mapped{state, target.memory.size == 0 ? nullptr : mapper.map_memory(target.memory)};
 }

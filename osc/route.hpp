@@ -24,6 +24,7 @@ struct Record {
   // The keys to the two for RDMA follow the records, in this order. Zero: not registered.
   uint8_t state_key_length = 0;
   uint8_t memory_key_length = 0;
+  bool on_device = false;  // Not even the owner can load from the memory.
 };
 static_assert(sizeof(Record) == 32, "the most that a rank costs a window until it is used");
 

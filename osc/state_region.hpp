@@ -28,6 +28,8 @@ struct StateRegion {
   alignas(kCacheLine) SpinLock accumulate_lock;
   // Fences that the owner has left. Nothing of a later epoch may touch its memory before that.
   alignas(kCacheLine) std::atomic<uint32_t> fences{0};
+  // Set for good once any of the owner's memory is on a device, which no cross-memory call reaches.
+  std::atomic<bool> has_device_memory{false};
   // For each round of a fence through shared memory, the last fence that the round's sender has entered.
   alignas(kCacheLine) std::array<std::atomic<uint32_t>, 16> arrivals{};
   alignas(kCacheLine) RegionIndex regions;

@@ -177,6 +177,10 @@ class Window final : private Inbox {
   bool find_region(Peer& peer, AddressRange wanted);
   void require_dynamic() const;
 
+  // window_device.cpp
+  bool add_user_memory(AddressRange memory);
+  bool perform_on_own_device(Guard& guard, Peer& self, RemoteAddress base, const Operation& operation);
+
   // window_rdma.cpp
   std::vector<std::byte> register_memory(Record& record);
   void exchange_keys(const host::Communicator& comm, std::span<const Record> records, Bytes own);

@@ -123,6 +123,7 @@ Outbox& Window::begin_messages(Guard& guard, Peer& peer) {
 bool Window::reach_unmapped(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation,
                             Outbox::Probe probe) {
   count_operation(counts_for(peer), operation);
+  if (peer.rank == team_->rank()) return perform_on_own_device(guard, peer, base, operation);
   if (!std::holds_alternative<NonAccelerated>(peer.route.path) &&
       (channel(peer).endpoint().memory() ? try_remote_memory(guard, peer, base, operation)
                                          : !peer.state && try_rdma(guard, peer, base, operation))) {
@@ -139,6 +140,7 @@ bool Window::try_remote_memory(Guard& guard, Peer& peer, RemoteAddress base, con
   RemoteMemory* memory = endpoint.memory();
   // Without its state, only the target knows which regions of a dynamic window are attached.
   if (!peer.state && policy_.flavor == Flavor::dynamic) return false;
+  if (peer.state && peer.state->has_device_memory.load(std::memory_order_acquire)) return false;
   const uint64_t blocks = operation.target.total_blocks();
   if (operation.bytes / blocks < kLongBlock && !(away && blocks <= kFewBlocks)) return false;
 

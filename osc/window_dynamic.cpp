@@ -35,8 +35,8 @@ void Window::attach(const void* base, int64_t size) {
   if (size < 0) fail(Fault::size, "cannot attach ", size, " bytes");
   const Guard guard = enter();
   const AddressRange region{RemoteAddress::of(base), static_cast<uint64_t>(size)};
-  exposure_->regions.attach(region);
-  if (!registrations_[0] || region.size < kLongDynamicTransfer) return;
+  const bool on_device = add_user_memory(region);
+  if (on_device || !registrations_[0] || region.size < kLongDynamicTransfer) return;
   if (Ref<Registration> registration = fabric_.try_expose(*team_->accelerated_btl(), region)) {
     exposure_->registered.emplace(region.start.value(), RegisteredRegion{region.size, std::move(registration)});
   }
@@ -46,6 +46,9 @@ void Window::detach(const void* base) {
   require_dynamic();
   const Guard guard = enter();
   exposure_->regions.detach(RemoteAddress::of(base));
+  // What went may have been an empty region at the same address.
+  if (!exposure_->on_device.empty() && !exposure_->regions.find({RemoteAddress::of(base), 1}))
+    exposure_->on_device.forget(RemoteAddress::of(base));
   exposure_->registered.erase(RemoteAddress::of(base).value());
 }
 
@@ -57,8 +60,9 @@ bool Window::find_region(Peer& peer, AddressRange wanted) {
 
   if (peer.rank == team_->rank()) {
     const std::optional<AddressRange> found = exposure_->regions.find(wanted);
-    if (found) peer.region = {*found, detaches, found->start.own_pointer()};
-    return found.has_value();
+    if (!found) return false;
+    peer.region = {*found, detaches, exposure_->on_device.overlap(*found) ? nullptr : found->start.own_pointer()};
+    return true;
   }
 
   Neighbour& owner = team_->neighbour(peer.rank);
@@ -119,14 +123,15 @@ bool Window::perform_dynamic(Guard& guard, Peer& peer, RemoteAddress base, const
            " are not all attached to the window at target ", peer.rank);
     }
   });
-  if (peer.rank == team_->rank()) {
+  if (peer.rank == team_->rank() && !exposure_->on_device.overlap(hull)) {
     count_operation(counts_.front(), operation);
     run_mapped(operation, base.own_pointer(), peer.state->accumulate_lock, granularity);
     return false;
   }
   const bool deferred = reach_unmapped(guard, peer, base, operation, Outbox::Probe::no);
   // Some blocks may be mapped, and the next accumulate on them must not overtake this one.
-  if (is_atomic(operation.action)) await_mark(guard, peer, outbox_with_room(guard, peer).flush());
+  if (is_atomic(operation.action) && peer.rank != team_->rank())
+    await_mark(guard, peer, outbox_with_room(guard, peer).flush());
   return deferred;
 }
 

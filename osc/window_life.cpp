@@ -115,7 +115,11 @@ Record Window::describe(AddressRange memory, const WindowRequest& request) {
   const Guard guard(fabric_);
   fabric_.add_inbox(token_, *this);
   const bool shareable = common_block_ || SharedHeap::of_process().arena().range().contains(memory);
-  return {RemoteAddress::of(state_.get()), memory, static_cast<uint32_t>(unit), shareable};
+  return {.state = RemoteAddress::of(state_.get()),
+          .memory = memory,
+          .unit = static_cast<uint32_t>(unit),
+          .shareable = shareable,
+          .on_device = policy_.flavor == Flavor::create && add_user_memory(memory)};
 }
 
 void Window::start_listening() {

@@ -148,6 +148,8 @@ void Window::close_access(Peer& peer) {
     refusal_.emplace(Fault::range,
                      text("the ", refusal->bytes, " bytes at displacement ", RemoteAddress(refusal->address),
                           " are not attached to the window at target ", peer.rank));
+  } else if (refusal->reason == Refusal::Reason::device_failed) {
+    refusal_.emplace(Fault::other, text("the accelerator of target ", peer.rank, " cannot copy the window's memory"));
   } else {
     refusal_.emplace(Fault::other, text("target ", peer.rank, " could not make sense of a message"));
   }

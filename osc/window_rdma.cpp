@@ -17,7 +17,7 @@ RemoteAddress field_of(const Peer& peer, size_t offset) { return peer.route.stat
 // Returns the keys. Without both, peers use messages.
 std::vector<std::byte> Window::register_memory(Record& record) {
   NetworkBtl* btl = team_->accelerated_btl();
-  if (!btl || policy_.flavor == Flavor::allocate_shared) return {};
+  if (!btl || policy_.flavor == Flavor::allocate_shared || record.on_device) return {};
   const Guard guard(fabric_);
   const Ref<Registration> state = fabric_.try_expose(*btl, {record.state, sizeof(StateRegion)});
   const Ref<Registration> memory =

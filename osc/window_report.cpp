@@ -15,6 +15,7 @@ std::string Window::title() const {
 // Empty if there is no faster route.
 std::string_view Window::why_not_faster(int rank, const Route& route) const {
   if (std::holds_alternative<Mapped>(route.path)) return {};
+  if (records_[rank].on_device) return "copied by the target, because the memory is on a device";
   if (team_->is_on_this_host(rank)) {
     if (!policy_.cpu_atomics) return "not mapped, because osc_farside_cpu_atomics is off";
     if (!team_->endpoint(rank).memory()) return "no cross-memory calls, because they are refused or off";

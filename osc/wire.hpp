@@ -90,7 +90,7 @@ struct RegionKey {
 };
 
 struct Refusal {
-  enum class Reason : uint64_t { out_of_range, malformed, copy_failed };
+  enum class Reason : uint64_t { out_of_range, malformed, copy_failed, device_failed };
 
   Reason reason;
   uint64_t address;

@@ -93,6 +93,14 @@ int farside_receive(void* data, size_t bytes, MPI_Comm comm, MPI_Request* reques
 bool farside_test(MPI_Request request, size_t* bytes, int* error);
 void farside_abandon(MPI_Request request);
 
+/* accelerator.c */
+/* When the component starts. */
+void farside_find_accelerator(void);
+bool farside_has_accelerator(void);
+/* These two need one. */
+bool farside_is_on_device(const void* address);
+bool farside_copy_with_accelerator(void* to, const void* from, size_t bytes);
+
 /* request.c */
 MPI_Request farside_finished_request(void);
 MPI_Request farside_new_request(MPI_Win win);
@@ -123,19 +131,24 @@ void farside_on_loop_end(void* compiler);
 #define FARSIDE_ORIGIN(constness) constness void *origin, int origin_count, MPI_Datatype origin_type
 #define FARSIDE_RESULT void *result, int result_count, MPI_Datatype result_type
 #define FARSIDE_TARGET int rank, MPI_Aint displacement, int target_count, MPI_Datatype target_type
-int farside_put(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win);
-int farside_get(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win);
-int farside_accumulate(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win);
-int farside_get_accumulate(FARSIDE_ORIGIN(const), FARSIDE_RESULT, FARSIDE_TARGET, MPI_Op op, MPI_Win win);
-int farside_rput(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win, MPI_Request* request);
-int farside_rget(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win, MPI_Request* request);
-int farside_raccumulate(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win, MPI_Request* request);
-int farside_rget_accumulate(FARSIDE_ORIGIN(const), FARSIDE_RESULT, FARSIDE_TARGET, MPI_Op op, MPI_Win win,
-                            MPI_Request* request);
-int farside_fetch_and_op(const void* origin, void* result, MPI_Datatype type, int rank, MPI_Aint displacement,
-                         MPI_Op op, MPI_Win win);
-int farside_compare_and_swap(const void* origin, const void* expected, void* result, MPI_Datatype type, int rank,
-                             MPI_Aint displacement, MPI_Win win);
+#define FARSIDE_DECLARE_DATA_CALLS(prefix)                                                                          \
+  int prefix##put(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win);                                              \
+  int prefix##get(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win);                                                   \
+  int prefix##accumulate(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win);                            \
+  int prefix##get_accumulate(FARSIDE_ORIGIN(const), FARSIDE_RESULT, FARSIDE_TARGET, MPI_Op op, MPI_Win win);        \
+  int prefix##rput(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win, MPI_Request* request);                       \
+  int prefix##rget(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win, MPI_Request* request);                            \
+  int prefix##raccumulate(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win, MPI_Request* request);     \
+  int prefix##rget_accumulate(FARSIDE_ORIGIN(const), FARSIDE_RESULT, FARSIDE_TARGET, MPI_Op op, MPI_Win win,        \
+                              MPI_Request* request);                                                                \
+  int prefix##fetch_and_op(const void* origin, void* result, MPI_Datatype type, int rank, MPI_Aint displacement,    \
+                           MPI_Op op, MPI_Win win);                                                                 \
+  int prefix##compare_and_swap(const void* origin, const void* expected, void* result, MPI_Datatype type, int rank, \
+                               MPI_Aint displacement, MPI_Win win);
+FARSIDE_DECLARE_DATA_CALLS(farside_)
+
+/* device_calls.cpp */
+FARSIDE_DECLARE_DATA_CALLS(farside_device_)
 
 /* window_calls.cpp */
 void farside_start_counting(MPI_Win win);

@@ -56,6 +56,7 @@ static int register_parameters(void) {
 static int init(bool progress_threads, bool mpi_threads) {
   (void)progress_threads;
   (void)mpi_threads;
+  farside_find_accelerator();
   farside_on_init();
   mca_osc_farside_component.allocate = farside_on_alloc_mem;
   return OMPI_SUCCESS;

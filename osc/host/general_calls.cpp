@@ -1,5 +1,6 @@
 #include "osc/host/general_calls.hpp"
 
+#include "osc/host/device_calls.hpp"
 #include "osc/host/errors.hpp"
 #include "osc/host/types.hpp"
 
@@ -45,22 +46,12 @@ Element common_element(Element a, Element b, Op op) {
 }
 
 void perform(MPI_Win win, Target target, Operation& operation, MPI_Request* request) {
-  Window& window = window_of(win);
-  if (!request) {
-    window.perform(target.rank, target.displacement, operation);
-    return;
+  if (farside_has_accelerator() && try_staged(win, target.rank, target.displacement, operation, request)) return;
+  if (request) {
+    *request = begin(win, target.rank, target.displacement, operation);
+  } else {
+    window_of(win).perform(target.rank, target.displacement, operation);
   }
-  MPI_Request made = farside_new_request(win);
-  if (!made) throw std::bad_alloc();
-  operation.request = reinterpret_cast<Request*>(made);
-  try {
-    if (!window.perform(target.rank, target.displacement, operation)) farside_complete_request(made, MPI_SUCCESS);
-  } catch (...) {
-    farside_complete_request(made, MPI_SUCCESS);
-    farside_abandon(made);
-    throw;
-  }
-  *request = made;
 }
 
 // Spares a run of small messages the making of three layouts each. `origin` and `result` are null if there is none.
@@ -70,7 +61,8 @@ void perform(MPI_Win win, Target target, Operation& operation, MPI_Request* requ
     return items && (items->type != target.type || items->count != target.count);
   };
   const uint64_t bytes = farside_dense_size(target.type) * static_cast<uint64_t>(target.count);
-  if (differs(origin) || differs(result) || bytes == 0 || bytes >= kBorrowFrom) return false;
+  if (differs(origin) || differs(result) || bytes == 0 || bytes >= kBorrowFrom || farside_has_accelerator())
+    return false;
   const Element element = is_atomic(action) ? named_element(target.type) : Element::opaque;
   return (!is_atomic(action) || is_defined(op, element)) &&
          window_of(win).try_enqueue(target.rank, target.displacement,
@@ -137,6 +129,25 @@ void accumulate(MPI_Win win, Items origin, const Items* result, Target target, M
 
 }  // namespace
 
+MPI_Request new_request(MPI_Win win) {
+  MPI_Request made = farside_new_request(win);
+  if (!made) throw std::bad_alloc();
+  return made;
+}
+
+MPI_Request begin(MPI_Win win, int rank, MPI_Aint displacement, Operation& operation) {
+  MPI_Request made = new_request(win);
+  operation.request = reinterpret_cast<Request*>(made);
+  try {
+    if (!window_of(win).perform(rank, displacement, operation)) farside_complete_request(made, MPI_SUCCESS);
+  } catch (...) {
+    farside_complete_request(made, MPI_SUCCESS);
+    farside_abandon(made);
+    throw;
+  }
+  return made;
+}
+
 #define FARSIDE_ITEMS(name) (Items{name, name##_count, name##_type})
 #define FARSIDE_WHERE (Target{rank, displacement, target_count, target_type})
 
@@ -195,15 +206,15 @@ void accumulate(MPI_Win win, Items origin, const Items* result, Target target, M
 
 [[gnu::noinline]] int compare_and_swap(const void* origin, const void* expected, void* result, MPI_Datatype type,
                                        int rank, MPI_Aint displacement, MPI_Win win) noexcept {
-  return guarded(win, "MPI_Compare_and_swap", [&](Window& window) {
+  return guarded(win, "MPI_Compare_and_swap", [&](Window&) {
     const Element element = farside_is_predefined(type) ? element_of(type) : Element::opaque;
     if (!can_compare_and_swap(element)) fail(Fault::type, "the datatype must be a predefined integer, logical or byte");
-    Operation operation = describe(Action::compare_swap, Op::replace, {rank, displacement, 1, type}, {origin, 1, type},
-                                   {result, 1, type});
+    const Target target{rank, displacement, 1, type};
+    Operation operation = describe(Action::compare_swap, Op::replace, target, {origin, 1, type}, {result, 1, type});
     operation.element = element;
     operation.expected = bytes_at(expected);
     operation.bytes = size_of(element);
-    window.perform(rank, displacement, operation);
+    perform(win, target, operation, nullptr);
     succeed_and_serve(win);
   });
 }

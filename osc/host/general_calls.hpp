@@ -3,6 +3,12 @@
 #pragma once
 
 #include "osc/host/bridge.h"
+#include "osc/operation.hpp"
+
+// The arguments that go with bridge.h's parameters.
+#define ORIGIN origin, origin_count, origin_type
+#define RESULT result, result_count, result_type
+#define TARGET rank, displacement, target_count, target_type
 
 namespace farside::general {
 
@@ -19,5 +25,10 @@ int fetch_and_op(const void* origin, void* result, MPI_Datatype type, int rank, 
                  MPI_Win win) noexcept;
 int compare_and_swap(const void* origin, const void* expected, void* result, MPI_Datatype type, int rank,
                      MPI_Aint displacement, MPI_Win win) noexcept;
+
+// These two throw.
+MPI_Request new_request(MPI_Win win);
+// Performs the operation with a request.
+MPI_Request begin(MPI_Win win, int rank, MPI_Aint displacement, Operation& operation);
 
 }  // namespace farside::general

@@ -45,6 +45,13 @@ class PrivateComm final : public Courier {
   OwnedComm comm_;
 };
 
+class HostAccelerator final : public Accelerator {
+  bool holds(const std::byte* address) override { return farside_is_on_device(address); }
+  bool copy(std::byte* to, const std::byte* from, size_t bytes) override {
+    return farside_copy_with_accelerator(to, from, bytes);
+  }
+};
+
 }  // namespace
 
 void progress() { farside_progress(); }
@@ -58,6 +65,11 @@ bool watch_unmaps(UnmapListener listener) { return farside_watch_unmaps(listener
 uint64_t process_name() { return farside_process_name(); }
 
 int rank_on_node() { return farside_rank_on_node(); }
+
+Accelerator* accelerator() {
+  static HostAccelerator only;
+  return farside_has_accelerator() ? &only : nullptr;
+}
 
 int Communicator::rank() const {
   int rank = 0;

@@ -163,6 +163,19 @@ static const ompi_osc_base_module_t calls = {
     .osc_flush_local_all = farside_flush_local_all,
 };
 
+static void accept_device_buffers(ompi_osc_base_module_t* module) {
+  module->osc_put = farside_device_put;
+  module->osc_get = farside_device_get;
+  module->osc_accumulate = farside_device_accumulate;
+  module->osc_compare_and_swap = farside_device_compare_and_swap;
+  module->osc_fetch_and_op = farside_device_fetch_and_op;
+  module->osc_get_accumulate = farside_device_get_accumulate;
+  module->osc_rput = farside_device_rput;
+  module->osc_rget = farside_device_rget;
+  module->osc_raccumulate = farside_device_raccumulate;
+  module->osc_rget_accumulate = farside_device_rget_accumulate;
+}
+
 int farside_select(struct ompi_win_t* win, void** base, size_t size, int unit, struct ompi_communicator_t* comm,
                    struct opal_info_t* info, int flavor, int* model) {
   (void)info; /* The window has a copy. */
@@ -174,6 +187,7 @@ int farside_select(struct ompi_win_t* win, void** base, size_t size, int unit, s
     return error;
   }
   module->super = calls;
+  if (farside_has_accelerator()) accept_device_buffers(&module->super);
   module->fortran_handle = -1;
   win->w_osc_module = &module->super;
   ++listed_windows;

@@ -19,7 +19,7 @@ static const struct variable {
     {"lock_waits", "Locks that were not free at once, by route; a lock by message is not counted"},
 };
 
-static bool is_ours(MPI_Win win) { return win && win->w_osc_module && win->w_osc_module->osc_put == farside_put; }
+static bool is_ours(MPI_Win win) { return win && win->w_osc_module && win->w_osc_module->osc_fence == farside_fence; }
 
 static int notify(mca_base_pvar_t* variable, mca_base_pvar_event_t event, void* win, int* count) {
   (void)variable;

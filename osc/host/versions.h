@@ -4,6 +4,7 @@
 
 #include "ompi_config.h"
 
+#include "opal/constants.h"
 #include "opal/mca/mpool/mpool.h"
 #include "opal/util/info.h"
 
@@ -32,10 +33,25 @@ static inline void call_before_teardown(void (*callback)(void*)) { (void)callbac
 /* A CUDA-aware 4.1 takes device pointers, but has no interface through which a component could follow it. */
 static inline bool host_hides_its_devices(void) { return opal_cuda_support; }
 
+static inline const char* accelerator_name(void) { return "null"; }
+
+static inline int accelerator_check_address(const void* address) {
+  (void)address;
+  return 0;
+}
+
+static inline int accelerator_copy(void* to, const void* from, size_t bytes) {
+  (void)to, (void)from, (void)bytes;
+  return OPAL_ERR_NOT_SUPPORTED;
+}
+
 #elif OMPI_MAJOR_VERSION == 5 && OMPI_MINOR_VERSION == 0
 
+#include "opal/mca/accelerator/base/base.h"
 #include "opal/runtime/opal.h"
 
+#pragma weak opal_accelerator
+#pragma weak opal_accelerator_base_selected_component
 #pragma weak opal_finalize_append_cleanup
 
 #define FARSIDE_MPOOL_VERSION MCA_MPOOL_BASE_VERSION_3_1_0
@@ -60,6 +76,21 @@ static inline void call_before_teardown(void (*callback)(void*)) {
 }
 
 static inline bool host_hides_its_devices(void) { return false; }
+
+static inline const char* accelerator_name(void) {
+  return opal_accelerator_base_selected_component.base_version.mca_component_name;
+}
+
+static inline int accelerator_check_address(const void* address) {
+  int device = MCA_ACCELERATOR_NO_DEVICE_ID;
+  uint64_t flags = 0;
+  return opal_accelerator.check_addr(address, &device, &flags);
+}
+
+static inline int accelerator_copy(void* to, const void* from, size_t bytes) {
+  return opal_accelerator.mem_copy(MCA_ACCELERATOR_NO_DEVICE_ID, MCA_ACCELERATOR_NO_DEVICE_ID, to, from, bytes,
+                                   MCA_ACCELERATOR_TRANSFER_UNSPEC);
+}
 
 #else
 #error "Farside needs Open MPI 4.1 or 5.0"

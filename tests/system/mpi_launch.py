@@ -30,6 +30,12 @@ def component_path(directory: Path = BUILD / "components") -> dict[str, object]:
     return {"mca_base_component_path": f"{directory}:SYSTEM_DEFAULT"}
 
 
+def with_accelerator() -> dict[str, object]:
+    """Needs Open MPI 5."""
+    path = f"{BUILD}/components:{BUILD}/tests/accelerator/components:SYSTEM_DEFAULT"
+    return {"mca_base_component_path": path, "accelerator": "unmapped"}
+
+
 def as_options(parameters: Parameters) -> list[str]:
     return [word for name, value in parameters.items() if value is not None for word in ("--mca", name, str(value))]
 
@@ -85,10 +91,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage="%(prog)s [options] [NAME=VALUE...] -- PROGRAM [ARGUMENT...]")
     parser.add_argument("--ranks", type=int, required=True)
     parser.add_argument("--hosts", type=int, default=1)
+    parser.add_argument("--accelerator", action="store_true", help="load the one of tests/accelerator")
     parser.add_argument("settings", nargs="*", help="osc_farside parameters, without that prefix")
     split = sys.argv.index("--")
     options = parser.parse_args(sys.argv[1:split])
     parameters = farside(**dict(setting.split("=") for setting in options.settings))
+    if options.accelerator:
+        parameters |= with_accelerator()
     launcher = on_hosts(options.hosts, options.ranks, parameters, seconds=300)
     os.execvp(launcher[0], [*launcher, "-n", str(options.ranks), *sys.argv[split + 1 :]])
 

@@ -20,12 +20,16 @@ void require(int condition, const char* what) {
   _Exit(1);
 }
 
-int run_named(const struct program* programs, int argc, char** argv) {
-  MPI_Init(&argc, &argv);
+void run_named_without_init(const struct program* programs, int argc, char** argv) {
   while (argc > 1 && programs->name && strcmp(argv[1], programs->name) != 0) ++programs;
   require(argc > 1 && programs->name, "the program is known");
   if (argc > 2) argument = argv[2];
   programs->run();
+}
+
+int run_named(const struct program* programs, int argc, char** argv) {
+  MPI_Init(&argc, &argv);
+  run_named_without_init(programs, argc, argv);
   return MPI_Finalize();
 }
 

@@ -37,6 +37,7 @@ struct program {
 extern const char* argument;
 /* A main() that runs the program that the first word names, inside MPI. A null name ends the list. */
 int run_named(const struct program* programs, int argc, char** argv);
+void run_named_without_init(const struct program* programs, int argc, char** argv);
 
 #ifdef __cplusplus
 }

@@ -5,7 +5,7 @@ import unittest
 from pathlib import Path
 
 from job_case import HAS_UCX, PROGRAMS, JobCase, scenario
-from mpi_launch import IS_OPEN_MPI_5, Parameters, Words, component_path, farside
+from mpi_launch import BUILD, IS_OPEN_MPI_5, Parameters, Words, component_path, farside, with_accelerator
 
 TRACED = farside(trace="windows")
 # Each with the routes that it must give to an allocated window of four ranks.
@@ -55,3 +55,51 @@ class Spawning(JobCase):
                 # Each job counts its ranks on the host from zero, so osc_farside_ranks_per_host pairs them.
                 paired = routes.replace("1 mapped, 3", "2 mapped, 2")
                 self.assertEqual(output.count(f"] allocate window of 4 ranks: {paired}"), 2 * 4, output)
+
+
+@unittest.skipUnless(IS_OPEN_MPI_5, "Open MPI 4.1 has no sessions")
+class Sessions(JobCase):
+    def run_everywhere(self, program: str, expected: str, times: int) -> None:
+        for routes, parameters in PLACEMENTS.items():
+            with self.subTest(routes):
+                # Open MPI's own shared memory races with itself when MPI starts again.
+                output = self.run_job(["-n", "4", PROGRAMS / "sessions", program], {"btl": "self,tcp", **parameters})
+                self.assertEqual(output.count(expected.format(routes=routes)), times, output)
+
+    def test_windows_need_no_world(self) -> None:
+        self.run_everywhere("one_session", "] allocate window of 4 ranks: {routes}", 4)
+
+    def test_sessions_may_follow_each_other(self) -> None:
+        self.run_everywhere("repeated", "] allocate window of 4 ranks: {routes}", 3 * 4)
+
+    def test_threads(self) -> None:
+        self.run_everywhere("threads", "] allocate window of 4 ranks: {routes}", 4)
+
+    def test_a_window_outlives_mpi_finalize(self) -> None:
+        self.run_everywhere("outlives_world", "has not freed", 0)
+
+    def test_the_last_session_closes_unfreed_windows(self) -> None:
+        self.run_everywhere("unfreed_window", "has not freed: create window", 1)
+
+
+@unittest.skipUnless(IS_OPEN_MPI_5, "Open MPI 4.1 has no accelerator interface")
+class DeviceMemory(JobCase):
+    def run_everywhere(self, name: str) -> None:
+        for placement in (farside(), farside(cpu_atomics=0), farside(ranks_per_host=1)):
+            with self.subTest(placement):
+                ranks: Words = ["-n", "2", BUILD / "tests/accelerator/device_scenarios", name]
+                self.assertEqual(self.run_job(ranks, {**with_accelerator(), **placement}), "")
+
+    def test_one_datatype_spans_host_and_device_regions(self) -> None:
+        self.run_everywhere("mixed_regions")
+
+    def test_commands_wait_for_an_application_thread(self) -> None:
+        self.run_everywhere("target_away")
+
+    def test_failed_copies_are_errors(self) -> None:
+        self.run_everywhere("failed_copies")
+
+    def test_the_suite_is_really_moved_to_the_device(self) -> None:
+        moved = ["env", f"LD_PRELOAD={BUILD}/tests/accelerator/libmove_to_device.so"]
+        suite: Words = ["-n", "2", *moved, BUILD / "tests/mpi/mpi_tests", "--reduced", "--gtest_filter=Transfer*"]
+        self.assertIn("because the memory is on a device", self.run_job(suite, {**with_accelerator(), **TRACED}))
