@@ -139,6 +139,7 @@ class Window final : private Inbox {
   void watch(Clock::time_point now) override;
   void expect(Peer* peer, Clock::time_point now);
   void ping(Peer& peer);
+  bool needs(int rank) const;
   void look_for_loss();
   void receive_aside(Peer& peer, const FrameHeader& header);
   void lose(int rank, const std::string& reason);
@@ -248,6 +249,7 @@ class Window final : private Inbox {
   PeerSet<&Peer::place_in_unflushed> unflushed_;
   std::vector<Peer*> start_group_;
   bool exposed_ = false;
+  bool is_closing_ = false;        // Ranks that have left the last barrier may be gone.
   std::vector<Peer*> post_group_;  // Those that have not completed yet.
   std::optional<Error> refusal_;
 

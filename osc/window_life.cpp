@@ -166,6 +166,7 @@ void Window::close() {
   report_refusal();
 
   for (Peer* peer : with_channel_) peer->channel->outbox().stop_asking();
+  is_closing_ = true;
   barrier(guard);
   for (Peer* peer : std::vector(with_channel_)) {
     await(guard, "the attention", peer, [&] { return peer->channel->is_drained(); });

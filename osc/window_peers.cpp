@@ -118,7 +118,7 @@ void Window::await_mark(Guard& guard, Peer& peer, uint32_t mark) {
 void Window::await_sent(Guard& guard, Peer& peer) {
   const Outbox& outbox = peer.channel->outbox();
   await(guard, "the attention", &peer, [&] { return outbox.unsent().messages == 0; });
-  require_alive(peer, peer.channel->endpoint());  // A broken endpoint drops its messages.
+  if (!is_closing_) require_alive(peer, peer.channel->endpoint());  // A broken endpoint drops its messages.
 }
 
 void Window::note_unflushed(Peer& peer) {

@@ -27,8 +27,8 @@ void Window::keep_vigil(Vigil& vigil, Clock::time_point now) {
 // `peer` may be null.
 void Window::expect(Peer* peer, Clock::time_point now) {
   last_long_wait_ = now;
-  if (peer && uses_messages_ && peer->rank != team_->rank()) {
-    channel(*peer);
+  if (peer && peer->rank != team_->rank()) {
+    if (uses_messages_) channel(*peer);
     peer->awaited_at = now;
   }
   watch(now);
@@ -56,13 +56,21 @@ void Window::ping(Peer& peer) {
   }
 }
 
+// MPI_Session_finalize waits for nobody, so while the window closes, only a rank that is waited for must be there.
+bool Window::needs(int rank) const {
+  if (!is_closing_) return true;
+  const Peer* peer = fast_->shortcut(rank).peer;
+  return peer && Clock::now() - peer->awaited_at < kWatchInterval;
+}
+
 void Window::look_for_loss() {
   for (const int rank : team_->sharers()) {
-    if (rank != team_->rank() && has_ended(team_->neighbour(rank).card().pid)) lose(rank, "its process has ended");
+    if (rank != team_->rank() && needs(rank) && has_ended(team_->neighbour(rank).card().pid))
+      lose(rank, "its process has ended");
   }
   for (const Peer* peer : with_channel_) {
     const std::string& failure = peer->channel->endpoint().failure();
-    if (!failure.empty()) lose(peer->rank, failure);
+    if (!failure.empty() && needs(peer->rank)) lose(peer->rank, failure);
   }
 }
 

@@ -20,7 +20,7 @@ class Faults(JobCase):
 
     def test_a_killed_peer_is_an_error(self) -> None:
         for ranks_per_host in PLACEMENTS:
-            for wait in ("fence", "unlock", "request"):
+            for wait in ("fence", "unlock", "request", "free"):
                 with self.subTest(ranks_per_host=ranks_per_host, wait=wait):
                     launcher = mpirun({**SURVIVES, **farside(ranks_per_host=ranks_per_host)}, seconds=20)
                     self.assert_rank_one_is_lost([*launcher, *trouble("killed_peer", wait)], "(its process|UCX)")

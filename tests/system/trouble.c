@@ -90,6 +90,7 @@ static void report_and_exit(int error) {
 /* Rank 0 then needs rank 1, in the way that the argument names. */
 static int wait_for_rank_one(const struct window* window) {
   if (strcmp(argument, "fence") == 0) return MPI_Win_fence(0, window->win);
+  if (strcmp(argument, "free") == 0) return MPI_Win_free(&(MPI_Win){window->win});
   long word = 0;
   MPI_Request request = MPI_REQUEST_NULL;
   int error = MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window->win);
