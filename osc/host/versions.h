@@ -10,6 +10,7 @@
 
 #if OMPI_MAJOR_VERSION == 4 && OMPI_MINOR_VERSION == 1
 
+#include "ompi/group/group.h"
 #include "opal/runtime/opal_params.h"
 
 #pragma weak ompi_group_get_proc_ptr_raw
