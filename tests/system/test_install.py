@@ -6,7 +6,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from job_case import HAS_UCX, PROGRAMS, SCENARIOS, JobCase
+from job_case import HAS_UCX, PROGRAMS, SCENARIOS, JobCase, setting_on_rank
 from mpi_launch import BUILD, IS_OPEN_MPI_5, MPIRUN, OMPI_INFO, Words
 
 CMAKE = Path(os.environ["FARSIDE_CMAKE"])
@@ -164,5 +164,5 @@ class Checking(UserCase):
                 self.assertRegex(report, expected)
 
     def test_job_in_which_one_rank_lacks_farside_fails_instead_of_hanging(self) -> None:
-        without: Words = ["-n", "1", "env", "OMPI_MCA_osc=^farside", LAUNCHER, "--check"]
-        self.assertIn("Not every rank", self.as_user([*TWO_RANKS, LAUNCHER, "--check", ":", *without], fails=True))
+        odd = setting_on_rank(1, "OMPI_MCA_osc=^farside")
+        self.assertIn("Not every rank", self.as_user([*TWO_RANKS, *odd, LAUNCHER, "--check"], fails=True))
