@@ -66,18 +66,18 @@ void Fabric::unlock() {
          shm_->prepare_to_sleep() != Btl::Rest::until_woken;
 }
 
-int Fabric::poll() {
+int Fabric::poll(Caller caller) {
   if (listeners_.load(std::memory_order_relaxed) == 0) return 0;
   if (!try_lock()) return 0;
   std::optional<Clock::time_point> now;
   if (!networks_.empty() || ++polls_ % kPollsPerClockReading == 0)
     last_poll_.store(now.emplace(Clock::now()), std::memory_order_relaxed);
-  const int events = serve(now);
+  const bool is_issuing = caller == Caller::host && agenda_.is_issuing();
+  if (is_issuing) ++agenda_.host_polls_since_command;
+  const int events = is_issuing ? poll_btls(now) : serve(now);
   if (now && *now - last_watch_ > kWatchInterval) watch_windows(*now);
-  if (events > 0) {
-    had_traffic_ = true;
-    eager_polls_.store(kEagerPolls, std::memory_order_relaxed);
-  }
+  if (events > 0) had_traffic_ = true;
+  if (events > 0 || is_issuing) eager_polls_.store(is_issuing ? 0 : kEagerPolls, std::memory_order_relaxed);
   if (agenda_.finished.empty()) {
     unlock();
     return events;
@@ -91,7 +91,7 @@ int Fabric::poll() {
 }
 
 int Fabric::poll_for_host() {
-  int events = poll();
+  int events = poll(Caller::host);
   unsigned eager = eager_polls_.load(std::memory_order_relaxed);
   if (eager == 0) return events;
   for (unsigned i = 1; i < kPollsPerHostCall && events == 0 && eager > 0; ++i, --eager) events = poll();
@@ -100,9 +100,18 @@ int Fabric::poll_for_host() {
 }
 
 int Fabric::serve(std::optional<Clock::time_point> now) noexcept {
-  int events = 0;
   try {
     for (; !agenda_.holding.empty(); agenda_.holding.pop_back()) agenda_.holding.back()->release_held();
+    agenda_.holds_request = false;
+  } catch (...) {
+    failure_ = current_error();
+  }
+  return poll_btls(now);
+}
+
+int Fabric::poll_btls(std::optional<Clock::time_point> now) noexcept {
+  int events = 0;
+  try {
     for (Btl* btl : btls_) events += btl->poll();
     if (!agenda_.parked.empty()) events += resume_parked();
     if (now) {

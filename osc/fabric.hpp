@@ -53,8 +53,9 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   void lock();
   void unlock();
   // Does whatever can be done now, unless another thread is at it. Returns the number of events.
-  int poll();
-  // The same from the host's progress loop, whose own system calls would delay the next frame of a conversation.
+  int poll() { return poll(Caller::farside); }
+  // The same from the host's progress loop. It lets a batch grow while the application is issuing operations. Otherwise
+  // it polls in bursts after a frame, since the host's own system calls would delay the next one.
   int poll_for_host();
   void stop_thread() { thread_.reset(); }
   // Stops the progress thread and drops the btls with their messages. No call may follow but those that close windows.
@@ -86,6 +87,10 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   Summary summary;
 
  private:
+  enum class Caller : uint8_t { farside, host };
+
+  int poll(Caller caller);
+  int poll_btls(std::optional<Clock::time_point> now) noexcept;
   void receive(Frame frame) noexcept override;
   int serve(std::optional<Clock::time_point> now) noexcept override;
   Btl::Rest prepare_to_sleep() override;

@@ -21,7 +21,12 @@ struct Agenda {
     bool lost = false;  // The window has lost a rank.
   };
 
+  // Whether the application is busy with operations, and polls the host in between, as ARMCI does after each.
+  bool is_issuing() const { return host_polls_since_command < 8 && !holds_request; }
+
   MessagePool pool;
+  uint32_t host_polls_since_command = 0;
+  bool holds_request = false;
   Unsent aside;                    // Pings and pongs, which may outlive their window.
   std::vector<Outbox*> holding;    // They hold a batch back.
   std::vector<Executor*> parked;   // Their next command has to wait.

@@ -139,6 +139,7 @@ void Outbox::signal(Action action, uint32_t argument, uint64_t address) {
 void Outbox::make_room(Action action, size_t bytes) {
   if (!batch_ || !batch_->payload().empty() || batch_->size() + bytes > link_.endpoint().limits().largest)
     begin_batch();
+  link_.agenda().host_polls_since_command = 0;
   // The target waits for the signals of a fence itself.
   batch_needs_effect_ = batch_needs_effect_ || action < Action::fence_notice;
 }
@@ -170,6 +171,7 @@ void Outbox::expect(uint64_t bytes, std::byte* destination, Transfer* transfer) 
 
 void Outbox::await_receipt(Request* request, uint64_t fetched_from) {
   requests_.push_back({request, fetched_from, bytes_expected_});
+  link_.agenda().holds_request = true;
   batch_needs_receipt_ = true;
 }
 
