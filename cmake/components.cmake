@@ -53,15 +53,19 @@ target_compile_options(farside_kernels PRIVATE -fno-tree-vectorize -falign-loops
 
 include(cmake/verbs.cmake)
 
-farside_component(osc
+# Needs Open MPI only through osc/host.hpp.
+add_library(farside_windows OBJECT
   osc/fabric.cpp osc/guard.cpp osc/progress_thread.cpp osc/team.cpp
-  osc/window_access.cpp osc/window_active.cpp osc/window_device.cpp osc/window_dynamic.cpp osc/window_life.cpp osc/window_passive.cpp
-  osc/window_peers.cpp osc/window_rdma.cpp osc/window_report.cpp osc/window_watch.cpp
+  osc/window_access.cpp osc/window_active.cpp osc/window_device.cpp osc/window_dynamic.cpp osc/window_life.cpp
+  osc/window_passive.cpp osc/window_peers.cpp osc/window_rdma.cpp osc/window_report.cpp osc/window_watch.cpp)
+farside_product(farside_windows)
+
+farside_component(osc
   osc/host/component.c osc/host/datatype.c osc/host/module.c osc/host/request.c osc/host/services.c
   osc/host/accelerator.c osc/host/variables.c osc/host/device_calls.cpp
   osc/host/data_calls.cpp osc/host/errors.cpp osc/host/general_calls.cpp osc/host/host.cpp osc/host/lifecycle.cpp osc/host/types.cpp
   osc/host/window_calls.cpp)
-target_link_libraries(mca_osc_farside PRIVATE farside_core farside_kernels farside_verbs Threads::Threads)
+target_link_libraries(mca_osc_farside PRIVATE farside_windows farside_core farside_kernels farside_verbs Threads::Threads)
 if(FARSIDE_UCX_HEADERS)
   target_sources(mca_osc_farside PRIVATE btl/ucx/library.cpp btl/ucx/rdma.cpp btl/ucx/ucx_btl.cpp btl/ucx/worker.cpp)
   target_include_directories(mca_osc_farside SYSTEM PRIVATE ${FARSIDE_UCX_HEADERS})
@@ -71,13 +75,13 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   # GCC clears and copies small objects with `rep` instructions, whose start-up costs as much as a small put, and by
   # default inlines too little of the way from a call to its batch.
-  foreach(target farside_core mca_osc_farside)
+  foreach(target farside_core farside_windows mca_osc_farside)
     target_compile_options(${target} PRIVATE -mstringop-strategy=libcall --param=max-inline-insns-auto=120
                            --param=inline-unit-growth=100)
   endforeach()
 endif()
 if(NOT FARSIDE_SANITIZE)
-  set_target_properties(farside_core mca_osc_farside PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+  set_target_properties(farside_core farside_windows mca_osc_farside PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
 endif()
 
 farside_component(mpool osc/host/mpool.c)

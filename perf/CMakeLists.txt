@@ -11,3 +11,8 @@ target_link_libraries(farside-bench PRIVATE MPI::MPI_C Threads::Threads)
 # Never built: it gives clang-tidy a compile command for each file.
 add_library(farside-bench-lint OBJECT EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(farside-bench-lint PRIVATE MPI::MPI_C)
+
+add_executable(farside-scale EXCLUDE_FROM_ALL scale/main.cpp scale/simulated_host.cpp ../btl/ucx/absent.cpp
+               ../btl/verbs/absent.cpp)
+target_link_libraries(farside-scale PRIVATE farside_windows farside_core farside_kernels Threads::Threads)
+set_target_properties(farside-scale PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
