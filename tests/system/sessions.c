@@ -1,5 +1,7 @@
 /* sessions NAME: windows in programs that use MPI Sessions. */
 #include <pthread.h>
+#include <signal.h>
+#include <unistd.h>
 
 #include "ring.h"
 
@@ -22,9 +24,19 @@ static MPI_Comm everybody_in(MPI_Session session) {
   return comm;
 }
 
+static void give_up(int signal_number) {
+  (void)signal_number;
+  static const char message[] = "Open MPI has not started\n";
+  _exit(write(STDOUT_FILENO, message, sizeof message - 1) > 0 ? 3 : 4);
+}
+
+/* Open MPI 5.0.7 now and then hangs when it starts a second time. The alarm tells that from a hang in a window. */
 static void one_session(void) {
+  signal(SIGALRM, give_up);
+  alarm(8);
   MPI_Session session = start_session("MPI_THREAD_SINGLE");
   MPI_Comm comm = everybody_in(session);
+  alarm(0);
   check_every_kind(comm);
   MPI_Comm_free(&comm);
   MPI_Session_finalize(&session);

@@ -1,11 +1,13 @@
 """What differs between Open MPI's versions and builds, and communicators that are not cut from MPI_COMM_WORLD."""
 
 import os
+import signal
+import subprocess
 import unittest
 from pathlib import Path
 
 from job_case import HAS_UCX, PROGRAMS, JobCase, scenario
-from mpi_launch import BUILD, IS_OPEN_MPI_5, Parameters, Words, component_path, farside, with_accelerator
+from mpi_launch import BUILD, IS_OPEN_MPI_5, Parameters, Words, component_path, farside, mpirun, with_accelerator
 
 TRACED = farside(trace="windows")
 # Each with the routes that it must give to an allocated window of four ranks.
@@ -59,11 +61,21 @@ class Spawning(JobCase):
 
 @unittest.skipUnless(IS_OPEN_MPI_5, "Open MPI 4.1 has no sessions")
 class Sessions(JobCase):
+    def run_until_mpi_starts(self, program: str, parameters: Parameters) -> str:
+        # Open MPI's own shared memory races with itself when MPI starts again.
+        command: Words = [*mpirun({"btl": "self,tcp", **parameters}), "-n", "4", PROGRAMS / "sessions", program]
+        for _ in range(6):
+            ended = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+            # A restart of Open MPI 5.0.7 ends in one of these two ways now and then, even without Farside.
+            if "Open MPI has not started" not in ended.stdout and ended.returncode != 128 + signal.SIGPIPE:
+                break
+        self.assertEqual(ended.returncode, 0, ended.stdout)
+        return ended.stdout
+
     def run_everywhere(self, program: str, expected: str, times: int) -> None:
         for routes, parameters in PLACEMENTS.items():
             with self.subTest(routes):
-                # Open MPI's own shared memory races with itself when MPI starts again.
-                output = self.run_job(["-n", "4", PROGRAMS / "sessions", program], {"btl": "self,tcp", **parameters})
+                output = self.run_until_mpi_starts(program, parameters)
                 self.assertEqual(output.count(expected.format(routes=routes)), times, output)
 
     def test_windows_need_no_world(self) -> None:
