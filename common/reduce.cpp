@@ -38,10 +38,16 @@ void reduce_dense(std::byte* target, const std::byte* operands, size_t bytes) {
   size_t at = 0;
   if constexpr (std::is_arithmetic_v<T> && sizeof(T) <= 8) {
     using Vector [[gnu::vector_size(VectorBytes)]] = T;
-    repeat<Unroll::yes>(bytes / VectorBytes, [&](uint64_t i) {
-      reduce_one<Kind, Vector>(target + i * VectorBytes, operands + i * VectorBytes);
-    });
-    at = bytes - bytes % VectorBytes;
+    // The loads go ahead of the stores, which would hold up those that look alike in their lower address bits.
+    for (; at + 4 * VectorBytes <= bytes; at += 4 * VectorBytes) {
+      Vector sums[4];
+      repeat<Unroll::yes>(4, [&](uint64_t i) {
+        std::memcpy(&sums[i], target + at + i * VectorBytes, VectorBytes);
+        reduce_one<Kind, Vector>(reinterpret_cast<std::byte*>(&sums[i]), operands + at + i * VectorBytes);
+      });
+      repeat<Unroll::yes>(4, [&](uint64_t i) { std::memcpy(target + at + i * VectorBytes, &sums[i], VectorBytes); });
+    }
+    for (; at + VectorBytes <= bytes; at += VectorBytes) reduce_one<Kind, Vector>(target + at, operands + at);
   }
   for (; at < bytes; at += sizeof(T)) reduce_one<Kind, T>(target + at, operands + at);
 }

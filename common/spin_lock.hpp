@@ -35,14 +35,16 @@ class SpinLock {
   }
 
   [[gnu::noinline]] void wait_and_lock() {
-    constexpr unsigned kSpinsBeforeYield = 200;
+    constexpr unsigned kSpinsBeforeYield = 20;
+    // Each look takes the cache line from the holder.
+    constexpr unsigned kPausesPerSpin = 12;
     constexpr unsigned kSpinsPerLookAtHolder = 1024;
     for (unsigned spins = 1;; ++spins) {
       const pid_t holder = holder_.load(std::memory_order_relaxed);
       const bool looks = spins % kSpinsPerLookAtHolder == 0 && holder != kOwnProcess;
       if ((holder == 0 || (looks && has_ended(holder))) && take_from(holder)) return;
       if (spins < kSpinsBeforeYield) {
-        relax_cpu();
+        for (unsigned i = 0; i < kPausesPerSpin; ++i) relax_cpu();
       } else {
         sched_yield();
       }

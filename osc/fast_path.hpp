@@ -2,11 +2,13 @@
 // further pointer to follow would cost such a call a tenth of its time.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
 
+#include "common/address.hpp"
 #include "common/spin_lock.hpp"
 #include "osc/window_lock.hpp"
 
@@ -143,27 +145,44 @@ class FastPath {
   }
   void set_flush_is_trivial(bool trivial) { flush_is_trivial_.store(trivial, std::memory_order_release); }
 
-  // Calls that a program may poll with count down, and now and then let the host serve others.
+  // Calls that a program may poll with are counted, and now and then let the host serve others.
   bool is_due_to_serve() {
-    const int32_t left = countdown_.load(std::memory_order_relaxed) - 1;
-    countdown_.store(left, std::memory_order_relaxed);  // Threads may lose a count.
-    return left < 0;
+    std::atomic<int32_t>& calls = own_calls();
+    const int32_t made = calls.load(std::memory_order_relaxed) + 1;
+    calls.store(made, std::memory_order_relaxed);  // Threads may lose a count.
+    return made > kCallsBetweenServing;
   }
-  void restart_countdown() { countdown_.store(kCallsBetweenServing, std::memory_order_relaxed); }
+  void restart_count() {
+    for (Count& count : counts_) {
+      if (count.calls.load(std::memory_order_relaxed) > kCallsBetweenServing)
+        count.calls.store(0, std::memory_order_relaxed);
+    }
+  }
 
  private:
   // Often enough for a loop that only polls, and rarely enough to vanish in the cost of the calls.
   static constexpr int32_t kCallsBetweenServing = 500;
+  struct Count {
+    std::array<std::byte, kCacheLine - sizeof(int32_t)> apart;
+    std::atomic<int32_t> calls;
+  };
+
+  // Threads mostly get a cache line each, by where their stacks lie. A thread_local would cost a call here.
+  std::atomic<int32_t>& own_calls() {
+    const char on_stack = 0;
+    return counts_[reinterpret_cast<uintptr_t>(&on_stack) / (8 * kMiB) % counts_.size()].calls;
+  }
 
   Window* window_;
   int own_rank_;
   uint32_t ranks_;
-  std::atomic<int32_t> countdown_{kCallsBetweenServing};
   std::atomic<bool> flush_is_trivial_{false};
   bool allows_lone_lock_ = false;
   uint32_t fences_ = 0;
   LoneLock lone_lock_;
   const std::atomic<bool>* other_locks_ = nullptr;
+  std::array<Count, 8> counts_{};
+  std::array<std::byte, kCacheLine> apart_{};
 };
 
 }  // namespace farside

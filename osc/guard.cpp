@@ -1,6 +1,7 @@
 #include "osc/guard.hpp"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <thread>
 
@@ -14,7 +15,7 @@ constexpr unsigned kRoundsPerHostProgress = 64;
 // Longer than a round trip; after it, the rank that we wait for may well need this core.
 constexpr auto kSpinTime = 60us;
 
-// Who else wants this thread's core, by how long it took to come back from giving it away.
+// Who else wants this thread's core, by what came of giving it away.
 class Core {
  public:
   // With other waiters, who hand it on at once. Spinning only holds them up.
@@ -26,15 +27,25 @@ class Core {
     if (now < naps_until_) return std::this_thread::sleep_for(std::min<Clock::duration>(waited / 8, kTimeSlice));
     sched_yield();
     const Clock::duration away = Clock::now() - now;
-    is_shared_ = away > kLoneYield && away < kTimeSlice;
-    if (away > kTimeSlice && now - last_lost_slice_ < 4 * away) naps_until_ = now + 32 * away;
-    if (away > kTimeSlice) last_lost_slice_ = now;
+    if (++yields_ % kYieldsPerCount == 0) count_switches();
+    if (away < kTimeSlice) return;
+    if (now - std::exchange(last_lost_slice_, now) > 2 * away) return;
+    naps_until_ = now + 32 * away;
+    is_shared_ = false;
   }
 
  private:
-  static constexpr auto kLoneYield = 2us;
+  static constexpr unsigned kYieldsPerCount = 16;
   static constexpr auto kTimeSlice = 1ms;
 
+  void count_switches() {
+    rusage usage{};
+    getrusage(RUSAGE_THREAD, &usage);
+    is_shared_ = usage.ru_nivcsw - std::exchange(switches_, usage.ru_nivcsw) >= kYieldsPerCount / 4;
+  }
+
+  unsigned yields_ = 0;
+  long switches_ = 0;
   bool is_shared_ = false;
   Clock::time_point last_lost_slice_;
   Clock::time_point naps_until_;

@@ -57,6 +57,7 @@ struct Peer : Counted {
     bool messaged = false;
     bool needs_receipt = false;
     std::optional<LockMode> lock{};
+    std::optional<uint32_t> release_mark{};  // What the unlock waits for.
   };
 
   bool has_cached(AddressRange wanted) const {

@@ -200,9 +200,8 @@ class Window final : private Inbox {
   void forget_lazy_lock(std::optional<int> rank);
   void acquire(Guard& guard, Peer& peer, std::optional<LockMode> mode);
   void acquire_slowly(Guard& guard, Peer& peer, LockMode mode);
-  std::optional<uint32_t> begin_release(Guard& guard, Peer& peer);
-  void await_release(Guard& guard, Peer& peer, std::optional<uint32_t> mark);
-  void end_release(Peer& peer);
+  void begin_release(Guard& guard, Peer& peer);
+  void end_release(Guard& guard, Peer& peer);
   uint32_t begin_flush(Guard& guard, Peer& peer, Completion completion);
   void end_flush(Guard& guard, Peer& peer, uint32_t mark, Completion completion);
 

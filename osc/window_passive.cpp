@@ -91,37 +91,33 @@ void Window::lock_all(bool no_check) {
   require_free_to_lock(Access::lock_all);
   access_ = Access::lock_all;
   lock_all_checks_ = !no_check;
-  if (lock_all_checks_) {
-    for (const int rank : std::vector(loaded_directly_)) open_access(guard, rank);
-  }
+  // By index, here and below, because other threads run while this one waits.
+  for (size_t i = 0; lock_all_checks_ && i < loaded_directly_.size(); ++i) open_access(guard, loaded_directly_[i]);
   update_flush_is_trivial();
 }
 
-// Returns the mark to wait for, if the peer still has to confirm something.
-std::optional<uint32_t> Window::begin_release(Guard& guard, Peer& peer) {
+void Window::begin_release(Guard& guard, Peer& peer) {
   await_rdma(guard, peer, Completion::remote);
   const bool by_message = peer.epoch.lock && peer.locking == Locking::message;
-  if (!by_message && !unflushed_.contains(peer)) return {};
+  if (!by_message && !unflushed_.contains(peer)) return;
   Outbox& outbox = outbox_with_room(guard, peer);
   const bool was_idle = outbox.is_idle();
   if (by_message) outbox.signal(Action::unlock, 0, peer.route.state.value());
-  if (!was_idle) return outbox.flush();
-  outbox.ship();
-  return {};
+  if (was_idle) return outbox.ship();
+  peer.epoch.release_mark = outbox.flush();
 }
 
-void Window::await_release(Guard& guard, Peer& peer, std::optional<uint32_t> mark) {
-  if (mark) await_mark(guard, peer, *mark);
-  if (!peer.epoch.lock || peer.locking == Locking::cpu) return;
-  if (peer.locking == Locking::nic) return unlock_by_nic(guard, peer);
-  await_sent(guard, peer);
-  forget_lazy_lock(peer.rank);
-}
-
-void Window::end_release(Peer& peer) {
-  if (peer.epoch.lock && peer.locking == Locking::cpu) {
+void Window::end_release(Guard& guard, Peer& peer) {
+  if (peer.epoch.release_mark) await_mark(guard, peer, *peer.epoch.release_mark);
+  if (!peer.epoch.lock) {
+    full_fence();
+  } else if (peer.locking == Locking::cpu) {
     peer.state->lock.release(*peer.epoch.lock);
+  } else if (peer.locking == Locking::nic) {
+    unlock_by_nic(guard, peer);
   } else {
+    await_sent(guard, peer);
+    forget_lazy_lock(peer.rank);
     full_fence();
   }
   close_access(peer);
@@ -131,12 +127,12 @@ void Window::unlock(int rank) {
   Guard guard = enter();
   Peer& target = peer(rank);
   if (access_ != Access::lock || !target.epoch.open) fail(Fault::sync, "target ", rank, " is not locked");
-  if (target.channel || target.rdma) await_release(guard, target, begin_release(guard, target));
+  if (target.channel || target.rdma) begin_release(guard, target);
   if (target.epoch.admitted && target.locking == Locking::cpu) {
     fast_->shortcut(rank).lock = &target.state->lock;
     fast_->shortcut(rank).fences_left = fences_;
   }
-  end_release(target);
+  end_release(guard, target);
   if (touched_.empty()) {
     access_ = Access::none;
     if (!threaded_ && !hints_.no_locks && !counts_everything_) fast_->allow_lone_lock(fences_, fabric_.has_lazy_locks);
@@ -148,16 +144,14 @@ void Window::unlock(int rank) {
 void Window::unlock_all() {
   Guard guard = enter();
   if (access_ != Access::lock_all) fail(Fault::sync, "MPI_Win_unlock_all is called without MPI_Win_lock_all");
-  std::vector<std::pair<Peer*, std::optional<uint32_t>>> releases;
-  for (Peer* peer : touched_.all()) releases.emplace_back(peer, std::nullopt);
-  for (auto& [peer, mark] : releases) mark = begin_release(guard, *peer);
+  const std::vector<Peer*>& peers = touched_.all();
+  if (peers.empty()) full_fence();
+  for (size_t i = 0; uses_messages_ && i < peers.size(); ++i) begin_release(guard, *peers[i]);
   // Locks that need no answer go first: a rank that waits for one may stand before us in another's queue.
-  std::partition(releases.begin(), releases.end(), [](const auto& release) { return !release.second; });
-  for (const auto& [peer, mark] : releases) {
-    await_release(guard, *peer, mark);
-    end_release(*peer);
+  for (size_t i = peers.size(); i-- > 0;) {
+    if (!peers[i]->epoch.release_mark) end_release(guard, *peers[i]);
   }
-  full_fence();
+  while (!peers.empty()) end_release(guard, *peers.back());
   access_ = Access::none;
   update_flush_is_trivial();
   report_refusal();

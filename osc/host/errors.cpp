@@ -25,7 +25,7 @@ int report_error(MPI_Win win, const char* call) noexcept {
 }
 
 int serve_others(FastPath& fast) noexcept {
-  fast.restart_countdown();
+  fast.restart_count();
   host::progress();
   return MPI_SUCCESS;
 }
