@@ -1,6 +1,7 @@
 // What every byte-transfer layer provides. The caller serialises all calls, except those on RemoteMemory.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <string>
 
@@ -71,6 +72,9 @@ class Endpoint : public Counted {
 
 // True on the progress thread, which must not call Open MPI.
 inline thread_local bool on_progress_thread = false;
+
+// Set while waiting threads find their cores shared. A neighbour that seems away is then mostly waiting for its turn.
+inline std::atomic<bool> cores_are_shared{false};
 
 class Btl {
  public:

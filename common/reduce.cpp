@@ -33,19 +33,34 @@ struct [[gnu::packed]] Pair {
   Index index;
 };
 
+template <class T>
+constexpr bool kHasVectors = std::is_arithmetic_v<T> && sizeof(T) <= 8;
+
+template <Op Kind, class T, size_t VectorBytes>
+void reduce_block(std::byte* target, const std::byte* operands, size_t bytes) {
+  size_t at = 0;
+  if constexpr (kHasVectors<T>) {
+    using Vector [[gnu::vector_size(VectorBytes)]] = T;
+    repeat<Unroll::yes>(bytes / VectorBytes, [&](uint64_t i) {
+      reduce_one<Kind, Vector>(target + i * VectorBytes, operands + i * VectorBytes);
+    });
+    at = bytes - bytes % VectorBytes;
+  }
+  for (; at < bytes; at += sizeof(T)) reduce_one<Kind, T>(target + at, operands + at);
+}
+
+// The loads go ahead of the stores, which would hold up those that look alike in their lower address bits.
 template <Op Kind, class T, size_t VectorBytes>
 void reduce_dense(std::byte* target, const std::byte* operands, size_t bytes) {
   size_t at = 0;
-  if constexpr (std::is_arithmetic_v<T> && sizeof(T) <= 8) {
+  if constexpr (kHasVectors<T>) {
     using Vector [[gnu::vector_size(VectorBytes)]] = T;
-    // The loads go ahead of the stores, which would hold up those that look alike in their lower address bits.
-    for (; at + 4 * VectorBytes <= bytes; at += 4 * VectorBytes) {
-      Vector sums[4];
+    for (Vector results[4]; at + sizeof results <= bytes; at += sizeof results) {
       repeat<Unroll::yes>(4, [&](uint64_t i) {
-        std::memcpy(&sums[i], target + at + i * VectorBytes, VectorBytes);
-        reduce_one<Kind, Vector>(reinterpret_cast<std::byte*>(&sums[i]), operands + at + i * VectorBytes);
+        std::memcpy(&results[i], target + at + i * VectorBytes, VectorBytes);
+        reduce_one<Kind, Vector>(reinterpret_cast<std::byte*>(&results[i]), operands + at + i * VectorBytes);
       });
-      repeat<Unroll::yes>(4, [&](uint64_t i) { std::memcpy(target + at + i * VectorBytes, &sums[i], VectorBytes); });
+      repeat<Unroll::yes>(4, [&](uint64_t i) { std::memcpy(target + at + i * VectorBytes, &results[i], VectorBytes); });
     }
     for (; at + VectorBytes <= bytes; at += VectorBytes) reduce_one<Kind, Vector>(target + at, operands + at);
   }
@@ -64,7 +79,7 @@ template <Op Kind, class T, size_t VectorBytes>
 void reduce_shaped(std::byte* base, const Shape& shape, const std::byte* operands) {
   if (shape.block_length() == sizeof(T)) return reduce_singles<Kind, T>(base, shape, operands);
   for_each_block(shape, [&](int64_t offset, uint64_t length) {
-    reduce_dense<Kind, T, VectorBytes>(displace(base, offset), operands, length);
+    reduce_block<Kind, T, VectorBytes>(displace(base, offset), operands, length);
     operands += length;
   });
 }

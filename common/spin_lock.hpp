@@ -22,16 +22,25 @@ inline const pid_t kOwnProcess = getpid();
 // It names its holder, so that it can be taken from a process that was killed.
 class SpinLock {
  public:
-  bool try_lock() { return take_from(0); }
+  bool try_lock() {
+    if (held_.exchange(1, std::memory_order_acquire) != 0) return false;
+    holder_.store(kOwnProcess, std::memory_order_relaxed);
+    return true;
+  }
   [[gnu::always_inline]] void lock() {
     if (!try_lock()) [[unlikely]]
       wait_and_lock();
   }
-  void unlock() { holder_.store(0, std::memory_order_release); }
+  void unlock() {
+    holder_.store(0, std::memory_order_relaxed);
+    held_.store(0, std::memory_order_release);
+  }
 
  private:
-  bool take_from(pid_t holder) {
-    return holder_.compare_exchange_strong(holder, kOwnProcess, std::memory_order_acquire);
+  bool take_from_dead_holder() {
+    pid_t holder = holder_.load(std::memory_order_relaxed);
+    return holder != 0 && holder != kOwnProcess && has_ended(holder) &&
+           holder_.compare_exchange_strong(holder, kOwnProcess);
   }
 
   [[gnu::noinline]] void wait_and_lock() {
@@ -40,9 +49,8 @@ class SpinLock {
     constexpr unsigned kPausesPerSpin = 12;
     constexpr unsigned kSpinsPerLookAtHolder = 1024;
     for (unsigned spins = 1;; ++spins) {
-      const pid_t holder = holder_.load(std::memory_order_relaxed);
-      const bool looks = spins % kSpinsPerLookAtHolder == 0 && holder != kOwnProcess;
-      if ((holder == 0 || (looks && has_ended(holder))) && take_from(holder)) return;
+      if (held_.load(std::memory_order_relaxed) == 0 && try_lock()) return;
+      if (spins % kSpinsPerLookAtHolder == 0 && take_from_dead_holder()) return;
       if (spins < kSpinsBeforeYield) {
         for (unsigned i = 0; i < kPausesPerSpin; ++i) relax_cpu();
       } else {
@@ -51,6 +59,7 @@ class SpinLock {
     }
   }
 
+  std::atomic<uint32_t> held_{0};
   std::atomic<pid_t> holder_{0};
 };
 

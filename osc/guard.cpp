@@ -18,9 +18,6 @@ constexpr auto kSpinTime = 60us;
 // Who else wants this thread's core, by what came of giving it away.
 class Core {
  public:
-  // With other waiters, who hand it on at once. Spinning only holds them up.
-  bool is_shared() const { return is_shared_; }
-
   void step_aside(Clock::time_point now, Clock::duration waited) {
     // A yield would lose a whole time slice to a process that computes, while a sleeper gets the core back when it
     // wakes.
@@ -31,7 +28,7 @@ class Core {
     if (away < kTimeSlice) return;
     if (now - std::exchange(last_lost_slice_, now) > 2 * away) return;
     naps_until_ = now + 32 * away;
-    is_shared_ = false;
+    cores_are_shared = false;
   }
 
  private:
@@ -41,12 +38,11 @@ class Core {
   void count_switches() {
     rusage usage{};
     getrusage(RUSAGE_THREAD, &usage);
-    is_shared_ = usage.ru_nivcsw - std::exchange(switches_, usage.ru_nivcsw) >= kYieldsPerCount / 4;
+    cores_are_shared = usage.ru_nivcsw - std::exchange(switches_, usage.ru_nivcsw) >= kYieldsPerCount / 4;
   }
 
   unsigned yields_ = 0;
   long switches_ = 0;
-  bool is_shared_ = false;
   Clock::time_point last_lost_slice_;
   Clock::time_point naps_until_;
 };
@@ -60,12 +56,14 @@ thread_local Core core;
   release();
   const bool was_idle = fabric_.poll() == 0;
   std::optional<Clock::time_point> now;
+  // Other waiters hand the core on at once, so spinning only holds them up.
+  const bool is_shared = cores_are_shared.load(std::memory_order_relaxed);
   const bool is_due = ++patience.rounds % kRoundsPerHostProgress == 0;
-  if (is_due || patience.yields || (patience.rounds > 1 && core.is_shared())) {
-    if (is_due || !core.is_shared()) host::progress();
+  if (is_due || patience.yields || (patience.rounds > 1 && is_shared)) {
+    if (is_due || !is_shared) host::progress();
     now = Clock::now();
     if (!patience.since || !was_idle) patience.since = now;
-    patience.yields = was_idle && (core.is_shared() || patience.is_long || *now - *patience.since > kSpinTime);
+    patience.yields = was_idle && (is_shared || patience.is_long || *now - *patience.since > kSpinTime);
     if (patience.yields) core.step_aside(*now, *now - *patience.since);
   }
   acquire();

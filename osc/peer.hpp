@@ -42,10 +42,10 @@ enum class Locking : uint8_t { cpu, nic, message };
 struct Peer : Counted {
   static constexpr size_t kNowhere = SIZE_MAX;
 
-  Peer(int its_rank, const Route& its_route, std::vector<Ref<Segment>> mapped, StateRegion* its_state, Locking how)
+  Peer(int its_rank, Route its_route, std::vector<Ref<Segment>> mapped, StateRegion* its_state, Locking how)
       : Counted("peer"),
         rank(its_rank),
-        route(its_route),
+        route(std::move(its_route)),
         segments(std::move(mapped)),
         state(its_state),
         locking(how) {}

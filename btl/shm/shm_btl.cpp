@@ -20,6 +20,7 @@ constexpr size_t kLargestRing = 256 * kKiB;
 constexpr size_t kRingBudget = 8 * kMiB;
 // Several round trips, so that a peer that polls is seldom taken to be away.
 constexpr auto kLookInterval = 8us;
+constexpr auto kLookIntervalOnSharedCores = 200us;
 
 // A pipe, because it can be opened through /proc and an eventfd cannot.
 std::array<File, 2> make_doorbell() {
@@ -87,7 +88,8 @@ int ShmEndpoint::drain_backlog() {
 
 bool ShmEndpoint::watch(Clock::time_point now) {
   if (next_look_ && now < *next_look_) return true;
-  if (!std::exchange(next_look_, now + kLookInterval)) return true;
+  const auto interval = cores_are_shared.load(std::memory_order_relaxed) ? kLookIntervalOnSharedCores : kLookInterval;
+  if (!std::exchange(next_look_, now + interval)) return true;
   const RingWriter::Reader reader = ring_->look_at_reader();
   if (reader == RingWriter::Reader::stalled) {
     neighbour_.mailbox().away.store(true, std::memory_order_relaxed);
