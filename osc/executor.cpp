@@ -10,6 +10,8 @@ namespace {
 
 // Flow control keeps an origin far below this.
 constexpr size_t kMostParked = 4 * size_t{kFlowWindow};
+// It is sent while still in the cache, and the origin unpacks it while the next is packed.
+constexpr uint64_t kLongestPackedPart = 127 * kKiB;
 constexpr size_t kLargestFlattened = 32 * kKiB;
 
 // Empty if it is cut short, or has a part without data.
@@ -206,9 +208,11 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
   const Layout layout(shape, 1, 0);
   Stream source(base, layout);
   while (left > 0) {
-    const uint64_t step = std::min<uint64_t>(left, longest_reply_part());
+    uint64_t step = std::min<uint64_t>(left, longest_reply_part());
     const bool borrows = source.run_ahead() >= step;
-    if (reply_ && reply_->size() > Endpoint::kLongestBorrowingHead) send_reply();
+    if (!borrows) step = std::min(step, kLongestPackedPart);
+    if (reply_ && reply_->size() > (borrows ? Endpoint::kLongestBorrowingHead : kLongestPackedPart - step))
+      send_reply();
     if (borrows) {
       reply(step).borrow({source.take_run(step), step});
     } else {
