@@ -73,11 +73,12 @@ int Fabric::poll(Caller caller) {
   if (!networks_.empty() || ++polls_ % kPollsPerClockReading == 0)
     last_poll_.store(now.emplace(Clock::now()), std::memory_order_relaxed);
   const bool is_issuing = caller == Caller::host && agenda_.is_issuing();
-  if (is_issuing) ++agenda_.host_polls_since_command;
+  if (caller == Caller::host) ++agenda_.host_polls_since_command;
   const int events = is_issuing ? poll_btls(now) : serve(now);
   if (now && *now - last_watch_ > kWatchInterval) watch_windows(*now);
   if (events > 0) had_traffic_ = true;
-  if (events > 0 || is_issuing) eager_polls_.store(is_issuing ? 0 : kEagerPolls, std::memory_order_relaxed);
+  const bool only_serves = agenda_.host_polls_since_command > kEagerPolls;
+  if (events > 0 || !only_serves) eager_polls_.store(only_serves ? kEagerPolls : 0, std::memory_order_relaxed);
   if (agenda_.finished.empty()) {
     unlock();
     return events;

@@ -25,7 +25,7 @@ struct Agenda {
   bool is_issuing() const { return host_polls_since_command < 8 && !holds_request; }
 
   MessagePool pool;
-  uint32_t host_polls_since_command = 0;
+  uint64_t host_polls_since_command = 0;
   bool holds_request = false;
   Unsent aside;                    // Pings and pongs, which may outlive their window.
   std::vector<Outbox*> holding;    // They hold a batch back.
