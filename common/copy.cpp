@@ -45,46 +45,61 @@ void copy_lines(std::byte* to, const std::byte* from, size_t bytes) {
   copy_step(to + last, from + last);
 }
 
-inline void copy_block(std::byte* to, const std::byte* from, size_t bytes) {
-  if (bytes <= kTinyCopy) return copy_tiny(to, from, bytes);
-  if (bytes <= kInlineBlock) return copy_vectors<Vector32>(to, from, bytes);
-  copy_long(to, from, bytes);
-}
+constexpr auto copy_block = [](std::byte* to, const std::byte* from, size_t bytes) {
+  if (bytes <= kTinyCopy) {
+    copy_tiny(to, from, bytes);
+  } else if (bytes <= kInlineBlock) {
+    copy_vectors<Vector32>(to, from, bytes);
+  } else {
+    copy_long(to, from, bytes);
+  }
+  return bytes;
+};
 
-// Length is that of every block, or zero if it is not a constant.
-template <bool Gather, size_t Length>
-void move_blocks(std::byte* packed, std::byte* base, const Shape& shape) {
-  for_each_block<Length == 0 ? Unroll::no : Unroll::yes>(shape, [&](int64_t offset, uint64_t length) {
-    std::byte* to = Gather ? packed : displace(base, offset);
-    const std::byte* from = Gather ? displace(base, offset) : packed;
-    if constexpr (Length == 0) {
-      copy_block(to, from, length);
-      packed += length;
-    } else {
+// Calls walk(unrolled, copy), where copy(to, from, length) suits the shape's blocks and returns their length.
+template <class Walk>
+void with_copier_for(const Shape& shape, Walk walk) {
+  const auto walk_with_length = [&]<size_t Length>(std::integral_constant<size_t, Length>) {
+    walk(std::integral_constant<Unroll, Unroll::yes>(), [](std::byte* to, const std::byte* from, size_t) {
       std::memmove(to, from, Length);
-      packed += Length;
-    }
-  });
+      return Length;
+    });
+  };
+  switch (shape.block_length()) {
+    case 1:
+      return walk_with_length(std::integral_constant<size_t, 1>());
+    case 2:
+      return walk_with_length(std::integral_constant<size_t, 2>());
+    case 4:
+      return walk_with_length(std::integral_constant<size_t, 4>());
+    case 8:
+      return walk_with_length(std::integral_constant<size_t, 8>());
+    case 16:
+      return walk_with_length(std::integral_constant<size_t, 16>());
+    default:
+      return walk(std::integral_constant<Unroll, Unroll::no>(), copy_block);
+  }
 }
 
 template <bool Gather>
 void move_shape(std::byte* packed, std::byte* base, const Shape& shape) {
-  switch (shape.block_length()) {
-    case 1:
-      return move_blocks<Gather, 1>(packed, base, shape);
-    case 2:
-      return move_blocks<Gather, 2>(packed, base, shape);
-    case 4:
-      return move_blocks<Gather, 4>(packed, base, shape);
-    case 8:
-      return move_blocks<Gather, 8>(packed, base, shape);
-    case 16:
-      return move_blocks<Gather, 16>(packed, base, shape);
-    default:
-      return move_blocks<Gather, 0>(packed, base, shape);
-  }
+  with_copier_for(shape, [&](auto unrolled, auto copy) {
+    for_each_block<unrolled()>(shape, [&](int64_t offset, uint64_t length) {
+      packed += Gather ? copy(packed, displace(base, offset), length) : copy(displace(base, offset), packed, length);
+    });
+  });
 }
 
+void copy_alike(std::byte* to, const Shape& to_shape, const std::byte* from, const Shape& from_shape) {
+  with_copier_for(to_shape, [&](auto unrolled, auto copy) {
+    const auto copy_one = [&](int64_t to_offset, uint64_t length, int64_t from_offset) {
+      copy(displace(to, to_offset), displace(from, from_offset), length);
+    };
+    for_each_block<unrolled()>(to_shape, copy_one, from_shape);
+  });
+}
+
+const auto alike_kernel = best_version<copy_alike>();
 const auto long_kernel = best_version<copy_lines>();
 const auto gather_kernel = best_version<move_shape<true>>();
 const auto scatter_kernel = best_version<move_shape<false>>();
@@ -109,6 +124,10 @@ void copy_streaming(std::byte* to, const std::byte* from, size_t bytes) {
 void copy_long(std::byte* to, const std::byte* from, size_t bytes) {
   if (bytes >= kStreamFrom) return copy_streaming(to, from, bytes);
   if (bytes > 0) long_kernel(to, from, bytes);
+}
+
+void copy_blocks(std::byte* to, const Shape& to_shape, const std::byte* from, const Shape& from_shape) {
+  alike_kernel(to, to_shape, from, from_shape);
 }
 
 void gather_blocks(std::byte* packed, const std::byte* base, const Shape& shape) {

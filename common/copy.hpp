@@ -71,6 +71,9 @@ void copy_streaming(std::byte* to, const std::byte* from, size_t bytes);
 void gather_blocks(std::byte* packed, const std::byte* base, const Shape& shape);
 void scatter_blocks(std::byte* base, const Shape& shape, const std::byte* packed);
 
+// The shapes must be alike.
+void copy_blocks(std::byte* to, const Shape& to_shape, const std::byte* from, const Shape& from_shape);
+
 inline void gather(std::byte* packed, const std::byte* base, const Shape& shape) {
   if (shape.is_run()) return copy_bytes(packed, displace(base, shape.offset), shape.length);
   gather_blocks(packed, base, shape);

@@ -42,6 +42,12 @@ struct Shape {
   uint64_t block_length() const { return blocks ? common_length : length; }
 };
 
+// Whether the two have the same blocks in the same order, wherever those lie.
+inline bool are_alike(const Shape& a, const Shape& b) {
+  return a.count == b.count && a.length == b.length && a.block_count == b.block_count &&
+         (a.blocks == b.blocks || (a.common_length != 0 && a.common_length == b.common_length));
+}
+
 // Extends the bounds of one repetition to all. Empty on overflow.
 std::optional<Bounds> repeat_bounds(Bounds one, uint64_t count, int64_t stride);
 // Empty on overflow.
@@ -61,18 +67,23 @@ template <Unroll Unrolled, class Step>
   for (; i < times; ++i) step(i);
 }
 
-// Calls visit(offset, length) for each block, in the order of the packed data.
-template <Unroll Unrolled = Unroll::no, class Visit>
-[[gnu::always_inline]] inline void for_each_block(const Shape& original, Visit visit) {
-  const Shape shape = original;  // Stores through byte pointers cannot alias a local copy.
-  const auto start_of = [&](uint64_t repetition) {
-    return static_cast<int64_t>(static_cast<uint64_t>(shape.offset) + repetition * static_cast<uint64_t>(shape.stride));
+// Calls visit(offset, length) for each block, in the order of the packed data. With further shapes, which must be
+// alike, it calls visit(offset, length, their offsets...). They are copies, which stores through byte pointers cannot
+// alias.
+template <Unroll Unrolled = Unroll::no, class Visit, class... Alike>
+[[gnu::always_inline]] inline void for_each_block(const Shape shape, Visit visit, const Alike... alike) {
+  const auto start_of = [](const Shape& of, uint64_t repetition) {
+    return static_cast<int64_t>(static_cast<uint64_t>(of.offset) + repetition * static_cast<uint64_t>(of.stride));
   };
-  if (!shape.blocks) return repeat<Unrolled>(shape.count, [&](uint64_t i) { visit(start_of(i), shape.length); });
+  if (!shape.blocks) {
+    return repeat<Unrolled>(shape.count,
+                            [&](uint64_t i) { visit(start_of(shape, i), shape.length, start_of(alike, i)...); });
+  }
   for (uint64_t repetition = 0; repetition < shape.count; ++repetition) {
-    const int64_t start = start_of(repetition);
-    repeat<Unrolled>(shape.block_count,
-                     [&](uint64_t i) { visit(start + shape.blocks[i].offset, uint64_t{shape.blocks[i].length}); });
+    repeat<Unrolled>(shape.block_count, [&](uint64_t i) {
+      visit(start_of(shape, repetition) + shape.blocks[i].offset, uint64_t{shape.blocks[i].length},
+            (start_of(alike, repetition) + alike.blocks[i].offset)...);
+    });
   }
 }
 

@@ -44,6 +44,23 @@ class Stream {
     cursor_.walk(bytes, [](const Shape&) {});
   }
 
+  // Copies block to block for as long as the two layouts are alike. Returns how much.
+  uint64_t write_while_alike(Stream& from, uint64_t bytes) {
+    uint64_t done = 0;
+    while (done < bytes) {
+      Cursor here = cursor_;
+      Cursor there = from.cursor_;
+      const Shape shape = here.next(bytes - done);
+      const Shape source = there.next(bytes - done);
+      if (!are_alike(shape, source)) break;
+      copy_blocks(base_, shape, from.base_, source);
+      cursor_ = here;
+      from.cursor_ = there;
+      done += shape.bytes();
+    }
+    return done;
+  }
+
   uint64_t run_ahead() const { return cursor_.run_ahead(); }
   std::byte* take_run(uint64_t bytes) { return displace(base_, cursor_.take_run(bytes)); }
   // The next bytes, packed: in place if they are contiguous, else in `scratch`.
@@ -64,6 +81,7 @@ using Scratch = std::array<std::byte, 8 * kKiB>;
 inline void copy_stream(Stream& to, Stream& from, uint64_t bytes) {
   constexpr uint64_t kLongRun = 1024;
   Scratch scratch;
+  bytes -= to.write_while_alike(from, bytes);
   while (bytes > 0) {
     const uint64_t source_run = std::min(from.run_ahead(), bytes);
     const uint64_t destination_run = std::min(to.run_ahead(), bytes);

@@ -137,6 +137,31 @@ TEST(Layouts, CopyBetweenUnlikeTypes) {
   }
 }
 
+TEST(Layouts, CopyBetweenTheSameBlocksInOtherPlaces) {
+  Dice dice(1);
+  const ByteVector source = dice.bytes(4096);
+  for (const uint32_t length : {1, 2, 4, 8, 16, 3, 40}) {
+    const std::array<Block, 2> to_pattern{{{100, length}, {0, length}}};
+    const std::array<Block, 2> from_pattern{{{7, length}, {50, length}}};
+    for (const bool has_pattern : {false, true}) {
+      Shape to_shape{.offset = 5, .length = length, .count = 9, .stride = 300};
+      Shape from_shape{.offset = 2000, .length = length, .count = 9, .stride = -200};
+      if (has_pattern) set_pattern(to_shape, to_pattern), set_pattern(from_shape, from_pattern);
+      ByteVector packed(to_shape.bytes());
+      ByteVector expected(source.size());
+      gather(packed.data(), source.data(), from_shape);
+      scatter(expected.data(), to_shape, packed.data());
+
+      ByteVector actual(source.size());
+      const Layout to_layout(to_shape, 1, 0);
+      const Layout from_layout(from_shape, 1, 0);
+      Stream from(const_cast<std::byte*>(source.data()), from_layout);
+      ASSERT_EQ(Stream(actual.data(), to_layout).write_while_alike(from, packed.size()), packed.size());
+      ASSERT_EQ(actual, expected) << "blocks of " << length;
+    }
+  }
+}
+
 TEST(Layouts, OverflowIsRefused) {
   EXPECT_THROW(Layout(Shape::run(0, 8), 5, int64_t{1} << 62), Error);
   EXPECT_THROW(Layout(Shape::run(0, uint64_t{1} << 40), uint64_t{1} << 40, 0), Error);
