@@ -40,7 +40,8 @@ class Diagnostics(JobCase):
         )
 
     def test_performance_variables_count_by_route(self) -> None:
-        output = self.run_job(trouble("count"), farside(ranks_per_host=1, btl=NETWORK))
+        # The progress thread could finish a get before its flush, which then waits for no round trip.
+        output = self.run_job(trouble("count"), farside(ranks_per_host=1, btl=NETWORK, progress_thread=0))
         self.assertEqual(
             output.splitlines(),
             [
