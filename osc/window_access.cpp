@@ -4,12 +4,12 @@
 namespace farside {
 namespace {
 
-// From this block length, a cross-memory call is quicker than two copies through the ring.
-constexpr uint64_t kLongBlock = 16 * kKiB;
-// With more blocks, it is quicker to wake a target that is away.
+// From this block length, cross-memory calls are quicker than the ring, whose two copies overlap. The target then
+// copies half of a run.
+constexpr uint64_t kLongBlock = 96 * kKiB;
+// With more blocks, unless they are this long, it is quicker to wake a target that is away.
 constexpr uint64_t kFewBlocks = 32;
-// From this size, the target copies half.
-constexpr uint64_t kSharedCopy = 48 * kKiB;
+constexpr uint64_t kLongBlockIfAway = 16 * kKiB;
 
 RemoteAddress resolve(const Peer& peer, int64_t displacement, Bounds bounds) {
   int64_t offset = 0;
@@ -142,7 +142,8 @@ bool Window::try_remote_memory(Guard& guard, Peer& peer, RemoteAddress base, con
   if (!peer.state && policy_.flavor == Flavor::dynamic) return false;
   if (peer.state && peer.state->has_device_memory.load(std::memory_order_acquire)) return false;
   const uint64_t blocks = operation.target.total_blocks();
-  if (operation.bytes / blocks < kLongBlock && !(away && blocks <= kFewBlocks)) return false;
+  if (operation.bytes / blocks < (away ? kLongBlockIfAway : kLongBlock) && !(away && blocks <= kFewBlocks))
+    return false;
 
   if (!is_atomic(operation.action)) {
     admit(guard, peer);
@@ -166,7 +167,7 @@ bool Window::try_remote_memory(Guard& guard, Peer& peer, RemoteAddress base, con
 // Lets the target copy the second half of a long run while this rank copies the first.
 bool Window::share_copy(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation) {
   // Without its progress thread, a target that turns to computing would hold this call up.
-  if (operation.bytes < kSharedCopy || !operation.is_contiguous() || peer.channel->outbox().has_failed_delegation() ||
+  if (!operation.is_contiguous() || peer.channel->outbox().has_failed_delegation() ||
       !fabric_.settings().progress_thread) {
     return false;
   }
