@@ -209,7 +209,7 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
   Stream source(base, layout);
   while (left > 0) {
     uint64_t step = std::min<uint64_t>(left, longest_reply_part());
-    const bool borrows = source.run_ahead() >= step;
+    const bool borrows = link_.is_worth_borrowing(step) && source.run_ahead() >= step;
     if (!borrows) step = std::min(step, kLongestPackedPart);
     if (reply_ && reply_->size() > (borrows ? Endpoint::kLongestBorrowingHead : kLongestPackedPart - step))
       send_reply();

@@ -1,6 +1,7 @@
 // What the two directions between one pair of ranks in one window share.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -40,6 +41,10 @@ class Link {
 
   Agenda& agenda() const { return agenda_; }
   Endpoint& endpoint() const { return endpoint_; }
+  // Borrowed data ends its frame, so shorter data is copied to share one.
+  bool is_worth_borrowing(uint64_t bytes) const {
+    return bytes >= std::max<uint64_t>(kBorrowFrom, endpoint_.limits().batch);
+  }
 
   MessagePtr begin_frame(Unsent& unsent) const {
     MessagePtr message = agenda_.pool.take(unsent);

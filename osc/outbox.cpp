@@ -108,7 +108,7 @@ void Outbox::add_piece(Transfer& transfer) {
   const Shape shape = next_elements(transfer.target, operation.element, std::min(most, transfer.left), most_blocks);
   const uint64_t bytes = shape.bytes();
   const uint64_t data = operation.reads_origin() ? bytes : 0;
-  const bool borrows = data >= kBorrowFrom && transfer.origin.run_ahead() >= data;
+  const bool borrows = link_.is_worth_borrowing(data) && transfer.origin.run_ahead() >= data;
   if (borrows && batch_ && batch_->size() + kCommandOverhead > Endpoint::kLongestBorrowingHead) ship();
   add_command({operation.action, operation.op, operation.element, transfer.flags}, transfer.base, shape, data);
   if (borrows && batch_->size() <= Endpoint::kLongestBorrowingHead) {

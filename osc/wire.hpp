@@ -20,7 +20,7 @@ namespace farside {
 constexpr uint32_t kFlowWindow = 4 * kMiB;
 // The most that one command may fetch.
 constexpr uint32_t kLargestFetch = 1 * kMiB;
-// From this size, contiguous data is sent from where it lies.
+// Shorter data is never sent from where it lies.
 constexpr uint32_t kBorrowFrom = 4 * kKiB;
 
 enum class FrameKind : uint8_t { request, request_with_receipt, reply, refusal, ping, pong };
