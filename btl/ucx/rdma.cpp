@@ -1,6 +1,6 @@
 #include "btl/ucx/rdma.hpp"
 
-#include <filesystem>
+#include <glob.h>
 
 namespace farside {
 namespace {
@@ -116,9 +116,11 @@ UcxRdma::UcxRdma(RdmaCounters& counters)
     : counters_(counters), worker_(UCP_FEATURE_RMA, {{"TLS", "rc,dc"}, {"WARN_INVALID_CONFIG", "n"}}) {}
 
 std::unique_ptr<UcxRdma> UcxRdma::open(RdmaCounters& counters) {
-  std::error_code missing;
-  if (std::filesystem::is_empty("/dev/infiniband", missing) || missing || !ucx_may_use({"rc", "dc", "ib"}))
-    return nullptr;
+  // Not std::filesystem, whose directory iterator ends the process when memory runs out.
+  glob_t devices{};
+  const bool has_device = glob("/dev/infiniband/*", GLOB_NOSORT, nullptr, &devices) == 0;
+  globfree(&devices);
+  if (!has_device || !ucx_may_use({"rc", "dc", "ib"})) return nullptr;
   try {
     return std::unique_ptr<UcxRdma>(new UcxRdma(counters));
   } catch (const Error&) {
