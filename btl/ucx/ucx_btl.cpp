@@ -146,13 +146,13 @@ class UcxBtl final : public NetworkBtl {
   Bytes address() const override { return address_; }
 
   NetworkEndpoint& endpoint(uint64_t process, Bytes address) override {
-    Ref<UcxEndpoint>& endpoint = endpoints_[process];
-    if (!endpoint) {
-      unconnected_.reserve(unconnected_.size() + 1);
-      endpoint = make_ref<UcxEndpoint>(rdma_.get(), counters_, process, address);
-      unconnected_.push_back(endpoint.get());
-      if (!delivering_) connect_new_endpoints();
-    }
+    if (const auto known = endpoints_.find(process); known != endpoints_.end()) return *known->second;
+    const Ref<UcxEndpoint> endpoint = make_ref<UcxEndpoint>(rdma_.get(), counters_, process, address);
+    // One that fails here is not kept, so that the next window tries again.
+    if (!delivering_) endpoint->connect(worker_);
+    unconnected_.reserve(unconnected_.size() + 1);
+    endpoints_.emplace(process, endpoint);
+    if (delivering_) unconnected_.push_back(endpoint.get());
     return *endpoint;
   }
 

@@ -33,6 +33,7 @@ class Faults(JobCase):
         cases = [(farside(), on_one_host), (farside(ranks_per_host=1, btl="pml"), on_one_host)]
         if HAS_UCX:
             cases.append((farside(ranks_per_host=1), {"ucp_init_version", "ucp_worker_create", "ucp_ep_create"}))
+            cases.append((farside(ranks_per_host=1, btl="ucx"), {"ucp_ep_create"}))
         job = ["-n", "2", str(PROGRAMS / "failing_steps")]
         for parameters, functions in cases:
             with self.subTest(parameters):
