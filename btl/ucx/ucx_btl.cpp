@@ -148,11 +148,15 @@ class UcxBtl final : public NetworkBtl {
   NetworkEndpoint& endpoint(uint64_t process, Bytes address) override {
     if (const auto known = endpoints_.find(process); known != endpoints_.end()) return *known->second;
     const Ref<UcxEndpoint> endpoint = make_ref<UcxEndpoint>(rdma_.get(), counters_, process, address);
-    // One that fails here is not kept, so that the next window tries again.
-    if (!delivering_) endpoint->connect(worker_);
+    // Connecting comes last, because UCX can abort if an endpoint is closed as soon as it is made.
     unconnected_.reserve(unconnected_.size() + 1);
     endpoints_.emplace(process, endpoint);
-    if (delivering_) unconnected_.push_back(endpoint.get());
+    try {
+      delivering_ ? unconnected_.push_back(endpoint.get()) : endpoint->connect(worker_);
+    } catch (...) {
+      endpoints_.erase(process);  // The next window tries again.
+      throw;
+    }
     return *endpoint;
   }
 
