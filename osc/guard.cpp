@@ -27,7 +27,8 @@ class Core {
     if (++yields_ % kYieldsPerCount == 0) count_switches();
     if (away < kTimeSlice) return;
     if (now - std::exchange(last_lost_slice_, now) > 2 * away) return;
-    naps_until_ = now + 32 * away;
+    // Bounded, since the process may have been stopped meanwhile.
+    naps_until_ = now + away + 32 * std::min<Clock::duration>(away, 8 * kTimeSlice);
     cores_are_shared = false;
   }
 
