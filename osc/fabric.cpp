@@ -17,6 +17,8 @@ constexpr unsigned kPollsPerClockReading = 16;
 // After a frame, this many polls come in bursts.
 constexpr unsigned kEagerPolls = 128;
 constexpr unsigned kPollsPerHostCall = 12;
+// Operations on one peer must not hold back the batch for another for ever.
+constexpr unsigned kMostDeferringPolls = 1024;
 
 }  // namespace
 
@@ -72,7 +74,8 @@ int Fabric::poll(Caller caller) {
   std::optional<Clock::time_point> now;
   if (!networks_.empty() || ++polls_ % kPollsPerClockReading == 0)
     last_poll_.store(now.emplace(Clock::now()), std::memory_order_relaxed);
-  const bool is_issuing = caller == Caller::host && agenda_.is_issuing();
+  const bool is_issuing =
+      caller == Caller::host && agenda_.is_issuing() && ++deferring_polls_ % kMostDeferringPolls != 0;
   if (caller == Caller::host) ++agenda_.host_polls_since_command;
   const int events = is_issuing ? poll_btls(now) : serve(now);
   if (now && *now - last_watch_ > kWatchInterval) watch_windows(*now);

@@ -104,6 +104,7 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   std::unordered_map<uint64_t, Inbox*> inboxes_;
   std::atomic<int> listeners_{0};
   unsigned polls_ = 0;
+  unsigned deferring_polls_ = 0;
   Clock::time_point last_watch_;
   std::atomic<unsigned> eager_polls_{0};
   std::optional<Error> failure_;
