@@ -22,6 +22,9 @@ struct Frame {
 class Receiver {
  public:
   virtual void receive(Frame frame) noexcept = 0;
+  // Where the payload after this head would be copied to if the frame came now, or null. A btl may receive it there,
+  // and then deliver the frame with its tail in that place. The answer holds until the caller's lock is released.
+  virtual std::byte* place_for(Bytes /*head*/, size_t /*payload*/) noexcept { return nullptr; }
 
  protected:
   ~Receiver() = default;
@@ -63,6 +66,7 @@ class Endpoint : public Counted {
   const std::string& failure() const { return failure_; }
 
  protected:
+  void widen(FrameLimits limits) { limits_ = limits; }
   void break_down(std::string reason) { failure_ = std::move(reason); }
 
  private:
@@ -90,7 +94,7 @@ class Btl {
   virtual int poll() = 0;
   // Called along with some of the polls, since reading the clock costs as much as a poll.
   virtual void keep_time(Clock::time_point /*now*/) {}
-  // Makes new work wake a thread that sleeps on wake_descriptor().
+  // Makes new work wake a thread that sleeps on wake_descriptor(), until a poll of the application finds some.
   virtual Rest prepare_to_sleep() { return Rest::until_woken; }
   virtual int wake_descriptor() const { return -1; }
 };

@@ -80,6 +80,7 @@ struct NetworkSetup {
   Receiver& receiver;
   uint64_t process;  // This one's identity.
   WatchUnmaps watch_unmaps;
+  bool tcp_lanes = false;
 };
 
 }  // namespace farside

@@ -40,6 +40,7 @@ add_library(farside_core OBJECT
   common/layout.cpp common/ledger.cpp common/shape.cpp common/trace.cpp common/type_compiler.cpp
   btl/message.cpp btl/pml/pml_btl.cpp
   btl/shm/arena.cpp btl/shm/heap.cpp btl/shm/neighbour.cpp btl/shm/shm_btl.cpp
+  btl/tcp/frame_socket.cpp btl/tcp/lanes.cpp
   osc/channel.cpp osc/counters.cpp osc/direct.cpp osc/executor.cpp osc/hints.cpp osc/outbox.cpp osc/region_table.cpp osc/route.cpp
   osc/device.cpp osc/record_table.cpp osc/settings.cpp)
 farside_product(farside_core)
@@ -67,7 +68,7 @@ farside_component(osc
   osc/host/window_calls.cpp)
 target_link_libraries(mca_osc_farside PRIVATE farside_windows farside_core farside_kernels farside_verbs Threads::Threads)
 if(FARSIDE_UCX_HEADERS)
-  target_sources(mca_osc_farside PRIVATE btl/ucx/library.cpp btl/ucx/rdma.cpp btl/ucx/ucx_btl.cpp btl/ucx/worker.cpp)
+  target_sources(mca_osc_farside PRIVATE btl/ucx/endpoint.cpp btl/ucx/library.cpp btl/ucx/rdma.cpp btl/ucx/ucx_btl.cpp btl/ucx/worker.cpp)
   target_include_directories(mca_osc_farside SYSTEM PRIVATE ${FARSIDE_UCX_HEADERS})
 else()
   target_sources(mca_osc_farside PRIVATE btl/ucx/absent.cpp)

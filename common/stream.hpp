@@ -63,6 +63,7 @@ class Stream {
 
   uint64_t run_ahead() const { return cursor_.run_ahead(); }
   std::byte* take_run(uint64_t bytes) { return displace(base_, cursor_.take_run(bytes)); }
+  std::byte* peek_run(uint64_t bytes) const { return Stream(*this).take_run(bytes); }
   // The next bytes, packed: in place if they are contiguous, else in `scratch`.
   const std::byte* view(uint64_t bytes, std::byte* scratch) {
     if (run_ahead() >= bytes) return take_run(bytes);

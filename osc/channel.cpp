@@ -22,6 +22,13 @@ void Channel::receive(const FrameHeader& header, Frame body) {
   }
 }
 
+std::byte* Channel::place_for(const FrameHeader& header, Bytes head, size_t payload) const {
+  if (header.sequence != next_sequence_) return nullptr;
+  if (header.kind == FrameKind::request || header.kind == FrameKind::request_with_receipt)
+    return executor_.place_for(header, head, payload);
+  return header.kind == FrameKind::reply && head.empty() ? outbox_.place_for(payload) : nullptr;
+}
+
 void Channel::dispatch(const FrameHeader& header, Frame body) {
   ++next_sequence_;
   switch (header.kind) {

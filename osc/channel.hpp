@@ -23,6 +23,8 @@ class Channel {
 
   // Restores the order in which frames were sent.
   void receive(const FrameHeader& header, Frame body);
+  // As Receiver::place_for().
+  std::byte* place_for(const FrameHeader& header, Bytes head, size_t payload) const;
 
  private:
   void dispatch(const FrameHeader& header, Frame body);

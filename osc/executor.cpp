@@ -10,8 +10,6 @@ namespace {
 
 // Flow control keeps an origin far below this.
 constexpr size_t kMostParked = 4 * size_t{kFlowWindow};
-// It is sent while still in the cache, and the origin unpacks it while the next is packed.
-constexpr uint64_t kLongestPackedPart = 127 * kKiB;
 constexpr size_t kLargestFlattened = 32 * kKiB;
 
 // Empty if it is cut short, or has a part without data.
@@ -80,6 +78,15 @@ void Executor::on_request(const FrameHeader& header, Frame body) {
   parked_bytes_ += sizeof(Parked) + parked_.back().frame.bytes.size();
 }
 
+std::byte* Executor::place_for(const FrameHeader& header, Bytes commands, size_t payload) const {
+  if (is_parked() || !has_left_fences(header) || commands.size() != sizeof(Command)) return nullptr;
+  const Command put = *FrameReader({commands, {}}).read<Command>();
+  if (put.action != Action::put || (put.flags & Command::kRepeats) != 0 || put.length != payload || is_doomed(put))
+    return nullptr;
+  const AddressRange range{RemoteAddress(own_address(put)), payload};
+  return exposure_.holds(range) && !exposure_.on_device.overlap(range) ? range.start.own_pointer() : nullptr;
+}
+
 int Executor::resume() {
   int finished = 0;
   for (; is_parked(); parked_.pop_front(), ++finished) {
@@ -96,12 +103,12 @@ int Executor::resume() {
 }
 
 [[gnu::flatten]] bool Executor::run(const FrameHeader& header, FrameReader& commands) {
-  if (!reached(exposure_.state.fences.load(std::memory_order_acquire), header.fences)) return false;
+  if (!has_left_fences(header)) return false;
   while (!commands.at_end()) {
     const FrameReader before = commands;
     Outcome outcome = Outcome::malformed;
     if (std::optional<Command> command = commands.read<Command>()) {
-      if (is_on_memory(command->action)) command->address += exposure_.memory.start.value() - known_as_.memory.value();
+      if (is_on_memory(command->action)) command->address = own_address(*command);
       outcome =
           is_on_memory(command->action) ? run_on_memory(*command, commands) : run_on_state(*command, header.source);
     }
@@ -131,7 +138,7 @@ Executor::Outcome Executor::run_on_memory(const Command& command, FrameReader& c
   if (!data && data_bytes > 0) return Outcome::malformed;
 
   const RemoteAddress base(command.address);
-  const bool doomed = refused_last_ && (command.flags & Command::kContinues) != 0;
+  const bool doomed = is_doomed(command);
   refused_last_ = doomed || !(shape->is_run() ? exposure_.holds({base, shape->length}) : exposure_.holds(base, *shape));
   if (!refused_last_) {
     if (!exposure_.on_device.empty() && exposure_.on_device.overlap(range_at(base, *bounds_of(*shape)))) [[unlikely]]
@@ -150,7 +157,8 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
   const uint64_t bytes = shape.bytes();
   switch (command.action) {
     case Action::put:
-      return scatter(base, shape, data);
+      if (data != base) scatter(base, shape, data);  // Else the btl has placed it.
+      return;
     case Action::get:
       return bytes < kBorrowFrom ? gather(reply(bytes).append(bytes), base, shape) : reply_with(base, shape);
     case Action::accumulate:

@@ -25,6 +25,8 @@ class Executor {
   ~Executor();
 
   void on_request(const FrameHeader& header, Frame body);
+  // Where the payload goes, if the commands are one put of it that would be carried out now.
+  std::byte* place_for(const FrameHeader& header, Bytes commands, size_t payload) const;
   // Retries what is parked. Returns the number of frames finished.
   int resume();
   bool is_parked() const { return !parked_.empty(); }
@@ -39,6 +41,13 @@ class Executor {
     size_t done = 0;
   };
 
+  bool has_left_fences(const FrameHeader& header) const {
+    return reached(exposure_.state.fences.load(std::memory_order_acquire), header.fences);
+  }
+  uint64_t own_address(const Command& command) const {
+    return command.address + exposure_.memory.start.value() - known_as_.memory.value();
+  }
+  bool is_doomed(const Command& command) const { return refused_last_ && (command.flags & Command::kContinues) != 0; }
   // Leaves `commands` at the first that has to wait, and then returns false.
   bool run(const FrameHeader& header, FrameReader& commands);
   Outcome run_on_memory(const Command& command, FrameReader& commands);

@@ -64,8 +64,9 @@ void Fabric::unlock() {
 
 // Whether something would be left undone if the application made no further call.
 [[gnu::noinline]] bool Fabric::needs_watching() {
-  return std::exchange(posted_rdma_, false) || !agenda_.holding.empty() || !agenda_.parked.empty() ||
-         shm_->prepare_to_sleep() != Btl::Rest::until_woken;
+  const bool network_may_not_wake = had_traffic_ && !networks_.empty();
+  return std::exchange(posted_rdma_, false) || network_may_not_wake || !agenda_.holding.empty() ||
+         !agenda_.parked.empty() || shm_->prepare_to_sleep() != Btl::Rest::until_woken;
 }
 
 int Fabric::poll(Caller caller) {
@@ -104,37 +105,31 @@ int Fabric::poll_for_host() {
 }
 
 int Fabric::serve(std::optional<Clock::time_point> now) noexcept {
-  try {
+  keep_failure_of([&] {
     for (; !agenda_.holding.empty(); agenda_.holding.pop_back()) agenda_.holding.back()->release_held();
     agenda_.holds_request = false;
-  } catch (...) {
-    failure_ = current_error();
-  }
+  });
   return poll_btls(now);
 }
 
 int Fabric::poll_btls(std::optional<Clock::time_point> now) noexcept {
   int events = 0;
-  try {
-    for (Btl* btl : btls_) events += btl->poll();
-    if (!agenda_.parked.empty()) events += resume_parked();
+  keep_failure_of([&] {
     if (now) {
       for (Btl* btl : btls_) btl->keep_time(*now);
     }
-  } catch (...) {
-    failure_ = current_error();
-  }
+    for (Btl* btl : btls_) events += btl->poll();
+    if (!agenda_.parked.empty()) events += resume_parked();
+  });
   return events;
 }
 
 // A program that waits for a request does so in the host, where no window sees it.
 void Fabric::watch_windows(Clock::time_point now) noexcept {
   last_watch_ = now;
-  try {
+  keep_failure_of([&] {
     for (const auto& [token, inbox] : inboxes_) inbox->watch(now);
-  } catch (...) {
-    failure_ = current_error();
-  }
+  });
 }
 
 int Fabric::resume_parked() {
@@ -144,19 +139,26 @@ int Fabric::resume_parked() {
   return finished;
 }
 
+Inbox* Fabric::inbox_for(const std::optional<FrameHeader>& header) const {
+  const auto inbox = header ? inboxes_.find(header->token) : inboxes_.end();
+  return inbox != inboxes_.end() ? inbox->second : nullptr;
+}
+
 void Fabric::receive(Frame frame) noexcept {
   FrameReader reader(frame);
   const std::optional<FrameHeader> header = reader.read<FrameHeader>();
-  const auto inbox = header ? inboxes_.find(header->token) : inboxes_.end();
-  if (inbox != inboxes_.end()) deliver(*inbox->second, *header, reader.rest());
+  if (Inbox* inbox = inbox_for(header)) deliver(*inbox, *header, reader.rest());
+}
+
+std::byte* Fabric::place_for(Bytes head, size_t payload) noexcept {
+  FrameReader reader({head, {}});
+  const std::optional<FrameHeader> header = reader.read<FrameHeader>();
+  const Inbox* inbox = inbox_for(header);
+  return inbox ? inbox->place_for(*header, reader.rest().head, payload) : nullptr;
 }
 
 void Fabric::deliver(Inbox& inbox, const FrameHeader& header, Frame body) noexcept {
-  try {
-    inbox.receive(header, body);
-  } catch (...) {
-    failure_ = current_error();
-  }
+  keep_failure_of([&] { inbox.receive(header, body); });
 }
 
 Btl::Rest Fabric::prepare_to_sleep() {
@@ -171,7 +173,7 @@ Btl::Rest Fabric::prepare_to_sleep() {
 NetworkBtl& Fabric::network(BtlChoice choice) {
   if (const auto open = networks_.find(choice); open != networks_.end()) return *open->second;
   btls_.reserve(btls_.size() + 1);  // No btl may be open without being polled.
-  const NetworkSetup setup{receiver(), shm_->card().process, host::watch_unmaps};
+  const NetworkSetup setup{receiver(), shm_->card().process, host::watch_unmaps, settings_.tcp_lanes};
   NetworkBtl& btl =
       *networks_.emplace(choice, choice == BtlChoice::ucx ? open_ucx(setup) : open_verbs(setup)).first->second;
   add_btl(btl);

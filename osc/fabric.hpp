@@ -28,6 +28,8 @@ constexpr auto kWatchInterval = std::chrono::milliseconds(1000) / kWatchesPerSec
 class Inbox {
  public:
   virtual void receive(const FrameHeader& header, Frame body) = 0;
+  // As Receiver::place_for().
+  virtual std::byte* place_for(const FrameHeader& header, Bytes head, size_t payload) const noexcept = 0;
   // Called now and then by an application thread.
   virtual void watch(Clock::time_point now) = 0;
 
@@ -92,9 +94,20 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   int poll(Caller caller);
   int poll_btls(std::optional<Clock::time_point> now) noexcept;
   void receive(Frame frame) noexcept override;
+  std::byte* place_for(Bytes head, size_t payload) noexcept override;
+  Inbox* inbox_for(const std::optional<FrameHeader>& header) const;
   int serve(std::optional<Clock::time_point> now) noexcept override;
   Btl::Rest prepare_to_sleep() override;
   NetworkDescriptors network_descriptors() const override;
+  // For a step that has no caller to tell.
+  template <class Step>
+  void keep_failure_of(Step step) noexcept {
+    try {
+      step();
+    } catch (...) {
+      failure_ = current_error();
+    }
+  }
   void watch_windows(Clock::time_point now) noexcept;
   bool try_lock();
   bool needs_watching();

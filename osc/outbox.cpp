@@ -7,6 +7,8 @@ namespace {
 
 // Stands for what a frame costs beyond its bytes, and so bounds how many can be under way.
 constexpr uint32_t kFrameCost = 512;
+// Copying this much costs as much as a further frame.
+constexpr uint64_t kLongPut = 256 * kKiB;
 constexpr size_t kCommandOverhead = sizeof(Command) + sizeof(Repeat);
 
 }  // namespace
@@ -90,6 +92,7 @@ void Outbox::add_piece(Transfer& transfer) {
   const auto most_blocks = static_cast<uint32_t>(room / 2 / sizeof(Block));
 
   uint64_t most = operation.target.is_run() ? room : room / 2;
+  if (!operation.is_contiguous()) most = std::min(most, kLongestPackedPart);
   if (operation.action == Action::get) most = kLargestFetch;
   if (is_atomic(operation.action)) most = std::min<uint64_t>(most, transfer.granularity);
 
@@ -109,7 +112,9 @@ void Outbox::add_piece(Transfer& transfer) {
   const uint64_t bytes = shape.bytes();
   const uint64_t data = operation.reads_origin() ? bytes : 0;
   const bool borrows = link_.is_worth_borrowing(data) && transfer.origin.run_ahead() >= data;
-  if (borrows && batch_ && batch_->size() + kCommandOverhead > Endpoint::kLongestBorrowingHead) ship();
+  // A put that is alone in its frame can be received in place.
+  const bool goes_alone = operation.action == Action::put && data >= kLongPut;
+  if (borrows && batch_ && (goes_alone || batch_->size() + kCommandOverhead > Endpoint::kLongestBorrowingHead)) ship();
   add_command({operation.action, operation.op, operation.element, transfer.flags}, transfer.base, shape, data);
   if (borrows && batch_->size() <= Endpoint::kLongestBorrowingHead) {
     batch_->borrow({transfer.origin.take_run(data), data});
@@ -220,7 +225,8 @@ void Outbox::release_held() {
 
 void Outbox::on_reply(const FrameHeader& header, Frame body) {
   consume(body.head.data(), body.head.size());
-  consume(body.tail.data(), body.tail.size());
+  if (!body.tail.empty())
+    consume(body.tail.data() == place_for(body.tail.size()) ? nullptr : body.tail.data(), body.tail.size());
   if (!reached(header.mark, confirmed_) || !reached(issued_, header.mark)) return;
   confirmed_ = header.mark;
   // Marks that are left behind would look like the future once the counter has wrapped.
@@ -231,6 +237,12 @@ void Outbox::on_reply(const FrameHeader& header, Frame body) {
     link_.agenda().finished.push_back({requests_.front().request, requests_.front().refused});
   }
   continue_transfer();
+}
+
+std::byte* Outbox::place_for(uint64_t bytes) const {
+  if (fetches_.empty() || !fetches_.front().transfer || fetches_.front().bytes < bytes) return nullptr;
+  const Stream& result = fetches_.front().transfer->result;
+  return result.run_ahead() >= bytes ? result.peek_run(bytes) : nullptr;
 }
 
 void Outbox::on_refusal(Frame body) {

@@ -61,6 +61,8 @@ class Outbox {
 
   void on_reply(const FrameHeader& header, Frame body);
   void on_refusal(Frame body);
+  // Where the next fetched bytes go, if that is one run of a long transfer.
+  std::byte* place_for(uint64_t bytes) const;
 
  private:
   struct Transfer;

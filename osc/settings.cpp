@@ -21,8 +21,8 @@ std::string tidy(std::string_view value) {
 std::ostream& operator<<(std::ostream& out, const Settings& settings) {
   return out << "btl=" << name_of(settings.btl) << " cpu_atomics=" << settings.cpu_atomics
              << " cross_memory=" << settings.cross_memory << " progress_thread=" << settings.progress_thread
-             << " ranks_per_host=" << settings.ranks_per_host << " stall_seconds=" << settings.stall_seconds
-             << " timeout_seconds=" << settings.timeout_seconds;
+             << " tcp_lanes=" << settings.tcp_lanes << " ranks_per_host=" << settings.ranks_per_host
+             << " stall_seconds=" << settings.stall_seconds << " timeout_seconds=" << settings.timeout_seconds;
 }
 
 size_t parse_choice(std::string_view what, std::string_view value, std::span<const std::string_view> names) {

@@ -21,6 +21,7 @@ struct Settings {
   bool cpu_atomics = true;
   bool cross_memory = true;
   bool progress_thread = true;
+  bool tcp_lanes = true;
   int32_t ranks_per_host = 0;
   int32_t stall_seconds = 0;
   int32_t timeout_seconds = 0;

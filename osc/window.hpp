@@ -152,6 +152,7 @@ class Window final : private Inbox {
   Route route_to(int rank, std::vector<Ref<Segment>>& segments) const;
   Channel& channel(Peer& peer);
   void receive(const FrameHeader& header, Frame body) override;
+  std::byte* place_for(const FrameHeader& header, Bytes head, size_t payload) const noexcept override;
   Outbox& outbox_with_room(Guard& guard, Peer& peer);
   void signal(Guard& guard, Peer& peer, Action action, uint32_t argument);
   void await_mark(Guard& guard, Peer& peer, uint32_t mark);

@@ -96,6 +96,11 @@ void Window::receive(const FrameHeader& header, Frame body) {
   }
 }
 
+std::byte* Window::place_for(const FrameHeader& header, Bytes head, size_t payload) const noexcept {
+  const Peer* sender = header.source < size_ ? fast_->shortcut(static_cast<int>(header.source)).peer : nullptr;
+  return sender && sender->channel ? sender->channel->place_for(header, head, payload) : nullptr;
+}
+
 Outbox& Window::outbox_with_room(Guard& guard, Peer& peer) {
   Outbox& outbox = channel(peer).outbox();
   require_whole();

@@ -20,6 +20,8 @@ namespace farside {
 constexpr uint32_t kFlowWindow = 4 * kMiB;
 // The most that one command may fetch.
 constexpr uint32_t kLargestFetch = 1 * kMiB;
+// Packed data leaves in parts of this size: still in the cache, and unpacked while the next is packed.
+constexpr uint64_t kLongestPackedPart = 127 * kKiB;
 // Shorter data is never sent from where it lies.
 constexpr uint32_t kBorrowFrom = 4 * kKiB;
 

@@ -68,17 +68,16 @@ UcxConnection::~UcxConnection() {
 }
 
 // UCX 1.13 tells this only in print, as lines like "#  lane[0]:  1:tcp/eth0.0 md[1] -> ...".
-std::string UcxConnection::lanes() const {
+std::vector<std::string> UcxConnection::lanes() const {
   std::array<char, 8 * kKiB> printed{};
   if (FILE* stream = fmemopen(printed.data(), printed.size() - 1, "w")) {
     ucx().ucp_ep_print_info(endpoint_, stream);
     std::ignore = fclose(stream);
   }
   std::istringstream words(printed.data());
-  std::string lanes;
+  std::vector<std::string> lanes;
   for (std::string word; words >> word;) {
-    if (word.starts_with("lane[") && words >> word)
-      lanes += text(lanes.empty() ? "" : ", ", word.substr(word.find(':') + 1));
+    if (word.starts_with("lane[") && words >> word) lanes.push_back(word.substr(word.find(':') + 1));
   }
   return lanes;
 }

@@ -49,7 +49,7 @@ class UcxConnection {
   ucp_ep_h handle() const { return endpoint_; }
   void note_failure(ucs_status_t status) const { on_failure_(status); }
   // The transports and devices that it uses.
-  std::string lanes() const;
+  std::vector<std::string> lanes() const;
 
  private:
   const UcxWorker& worker_;

@@ -23,6 +23,7 @@ struct farside_parameters {
   bool cpu_atomics;
   bool cross_memory;
   bool progress_thread;
+  bool tcp_lanes;
 };
 extern struct farside_parameters farside_parameters;
 

@@ -16,6 +16,7 @@ static const struct farside_parameters defaults = {.btl = "auto",
                                                    .cpu_atomics = true,
                                                    .cross_memory = true,
                                                    .progress_thread = true,
+                                                   .tcp_lanes = true,
                                                    .stall_seconds = 120,
                                                    .timeout_seconds = 900};
 
@@ -36,6 +37,8 @@ static int register_parameters(void) {
                 "The transport between hosts: ucx, verbs, pml, or auto for the first of these that every rank can use");
   add_parameter("progress_thread", MCA_BASE_VAR_TYPE_BOOL, &farside_parameters.progress_thread,
                 "Serve other ranks from a thread while this one computes");
+  add_parameter("tcp_lanes", MCA_BASE_VAR_TYPE_BOOL, &farside_parameters.tcp_lanes,
+                "Open a plain socket to a busy peer that UCX reaches by TCP");
   add_parameter("cross_memory", MCA_BASE_VAR_TYPE_BOOL, &farside_parameters.cross_memory,
                 "Reach private memory on the same host with process_vm_readv and process_vm_writev");
   add_parameter("cpu_atomics", MCA_BASE_VAR_TYPE_BOOL, &farside_parameters.cpu_atomics,

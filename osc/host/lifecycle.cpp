@@ -40,6 +40,7 @@ Settings read_settings() {
           .cpu_atomics = given.cpu_atomics,
           .cross_memory = given.cross_memory,
           .progress_thread = given.progress_thread,
+          .tcp_lanes = given.tcp_lanes,
           .ranks_per_host = natural("ranks_per_host", given.ranks_per_host),
           .stall_seconds = natural("stall_seconds", given.stall_seconds),
           .timeout_seconds = natural("timeout_seconds", given.timeout_seconds)};

@@ -66,7 +66,9 @@ class Victim {
     const std::vector<std::byte> tail(split, body.end());
     const auto sequence = static_cast<uint16_t>(sequence_ + step.early_by);
     if (step.early_by == 0) ++sequence_;
-    rank_.channel.receive(make_header(step.kind, sequence, step.mark, step.fences), {head, tail});
+    const FrameHeader header = make_header(step.kind, sequence, step.mark, step.fences);
+    std::byte* place = tail.size() % 2 == 1 ? rank_.channel.place_for(header, head, tail.size()) : nullptr;
+    rank_.channel.receive(header, {head, place ? Bytes(place, std::copy(tail.begin(), tail.end(), place)) : tail});
 
     if ((step.events & Step::kToggleLock) != 0) toggle_lock();
     if ((step.events & Step::kPost) != 0) ++rank_.pairing.posted;

@@ -18,6 +18,10 @@ static void ring(void) {
   }
 }
 
+static void many_rings(void) {
+  for (int i = 0; i < 20; ++i) use_window(ALLOCATE, 2);
+}
+
 /* What Open MPI's own components can do on any machine. */
 static void allocated(void) {
   void* memory = NULL;
@@ -109,6 +113,7 @@ static void rest(void) {
 }
 
 static const struct program scenarios[] = {{"ring", ring},
+                                           {"many_rings", many_rings},
                                            {"allocated", allocated},
                                            {"large_windows", large_windows},
                                            {"out_of_range", out_of_range},

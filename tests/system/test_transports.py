@@ -24,6 +24,13 @@ class Transports(JobCase):
     def test_ucx_is_the_default(self) -> None:
         self.assert_both_ranks_use("ucx", self.run_job(scenario("ring"), APART))
 
+    def test_busy_peers_get_a_tcp_lane_unless_that_is_turned_off(self) -> None:
+        for tcp_lanes, expected in ((1, 2), (0, 0)):
+            with self.subTest(tcp_lanes):
+                ranks = scenario("many_rings", under=["env", "UCX_TLS=tcp"])
+                output = self.run_job(ranks, farside(ranks_per_host=1, trace="connect", tcp_lanes=tcp_lanes))
+                self.assertEqual(output.count("for messages over a TCP lane"), expected, output)
+
     def test_several_frames_as_the_first_contact(self) -> None:
         self.run_job(scenario("first_contact", 6), farside(ranks_per_host=1, btl="ucx"))
 

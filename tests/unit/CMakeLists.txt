@@ -14,7 +14,8 @@ add_executable(unit_tests
   reduce_test.cpp
   region_table_test.cpp
   ring_test.cpp
-  settings_test.cpp)
+  settings_test.cpp
+  tcp_test.cpp)
 target_link_libraries(unit_tests PRIVATE route_test farside_core farside_kernels Threads::Threads)
 target_link_options(unit_tests PRIVATE
                     $<$<BOOL:$<TARGET_PROPERTY:farside_core,INTERPROCEDURAL_OPTIMIZATION_RELEASE>>:-flto=auto>)

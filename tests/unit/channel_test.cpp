@@ -35,7 +35,14 @@ struct Pair {
     const ByteVector payload(message->payload().begin(), message->payload().end());
     FrameReader reader({message->head(), payload});
     const FrameHeader header = *reader.read<FrameHeader>();
-    to.channel.receive(header, reader.rest());
+    Frame body = reader.rest();
+    std::byte* place =
+        payload.empty() || dice.one_in(2) ? nullptr : to.channel.place_for(header, body.head, payload.size());
+    if (place) {
+      body.tail = {place, std::copy(payload.begin(), payload.end(), place)};
+      ++placed;
+    }
+    to.channel.receive(header, body);
   }
 
   bool is_quiet() const { return origin.endpoint.in_flight.empty() && target.endpoint.in_flight.empty(); }
@@ -74,6 +81,7 @@ struct Pair {
 
   StateRegion origin_state;
   StateRegion target_state;
+  int placed = 0;
   Dice dice;
   ByteVector memory;
   AddressRange window;
@@ -132,6 +140,43 @@ TEST(Channels, RandomEpochsMatchAModel) {
     Pair pair(kMiB, seed % 2 == 1, seed % 3 == 0 ? FrameLimits{8 * kKiB, kKiB} : kLimits, seed);
     for (const size_t slices : {2, 8, 64, 1024}) ASSERT_NO_FATAL_FAILURE(check_random_epoch(pair, slices));
   }
+}
+
+TEST(Channels, LongRunsCanBeReceivedInPlace) {
+  for (const Action action : {Action::put, Action::get}) {
+    Pair pair(kMiB);
+    ByteVector data = pair.dice.bytes(kMiB);
+    for (int64_t at = 0; at < std::ssize(data); at += 32 * kKiB) {
+      pair.submit(action, at, Layout(32 * kKiB), &data[at], &data[at]);
+      pair.flush();
+    }
+    EXPECT_GT(pair.placed, 0);
+    EXPECT_TRUE(pair.window_holds(0, data));
+  }
+}
+
+TEST(Channels, OnlyAPutThatWouldRunNowHasAPlace) {
+  Pair pair(64, true);
+  const auto place_for = [&](FrameHeader header, Command command) {
+    return pair.target.channel.place_for(header, std::as_bytes(std::span(&command, 1)), 64);
+  };
+  const FrameHeader next{0, 0, 0, 0, 0, FrameKind::request};
+  const Command put{.action = Action::put, .length = 64, .address = pair.window.start.value()};
+  EXPECT_EQ(place_for(next, put), pair.window.start.own_pointer());
+  EXPECT_FALSE(place_for({0, 0, 0, 0, 1, FrameKind::request}, put));
+  EXPECT_FALSE(place_for({0, 0, 1, 0, 0, FrameKind::request}, put));
+  EXPECT_FALSE(place_for(next, {.action = Action::accumulate, .length = 64, .address = put.address}));
+  EXPECT_FALSE(place_for(next, {.action = Action::put, .length = 8, .address = put.address}));
+  EXPECT_FALSE(place_for(next, {.action = Action::put, .length = 64, .address = put.address + 1}));
+  pair.target.exposure.regions.detach(pair.window.start);
+  EXPECT_FALSE(place_for(next, put));
+
+  pair.target.exposure.regions.attach(pair.window);
+  ASSERT_TRUE(pair.target_state.lock.try_acquire(LockMode::exclusive));
+  pair.signal(Action::lock);
+  pair.outbox().ship();
+  pair.deliver_any(pair.origin, pair.target);
+  EXPECT_FALSE(place_for({0, 0, 0, 0, 1, FrameKind::request}, put));
 }
 
 TEST(Channels, SequenceNumbersWrap) {
