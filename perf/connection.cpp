@@ -92,6 +92,11 @@ void Connection::send(const void* data, std::size_t bytes) const {
   });
 }
 
+bool Connection::has_data() const {
+  char first = 0;
+  return recv(socket_, &first, 1, MSG_DONTWAIT | MSG_PEEK) == 1;
+}
+
 void Connection::receive(void* data, std::size_t bytes) const {
   move_all(bytes, "recv", [&](std::size_t done) {
     return recv(socket_, static_cast<char*>(data) + done, bytes - done, MSG_DONTWAIT);

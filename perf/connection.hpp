@@ -17,6 +17,7 @@ class Connection {
 
   void send(const void* data, std::size_t bytes) const;
   void receive(void* data, std::size_t bytes) const;
+  bool has_data() const;
 
  private:
   int socket_;

@@ -3,6 +3,8 @@
 #include <list>
 #include <type_traits>
 
+#include "flush_check.hpp"
+
 namespace bench {
 
 namespace {
@@ -156,6 +158,13 @@ Timing PreparedTransfer::run(double seconds) const {
 }
 
 double time_transfer(const Options& options, const Transfer& transfer) {
+  constexpr std::size_t kLongestChecked = 1'000'000;
+  const std::size_t bytes = transfer.target.elements() * bytes_of(transfer.element);
+  const bool is_one_run = transfer.target.block_starts.size() == 1 && bytes <= kLongestChecked;
+  if (transfer.operation == Operation::put && transfer.sync == Sync::flush && is_one_run && rank_count() == 2 &&
+      !ranks_share_a_host()) {
+    require_flush_to_reach_target(options.window, bytes);
+  }
   return PreparedTransfer(options.window, transfer).time(options.seconds_per_row);
 }
 
