@@ -63,7 +63,7 @@ farside_product(farside_windows)
 
 farside_component(osc
   osc/host/component.c osc/host/datatype.c osc/host/module.c osc/host/request.c osc/host/services.c
-  osc/host/accelerator.c osc/host/variables.c osc/host/device_calls.cpp
+  osc/host/accelerator.c osc/host/variables.c osc/host/batched_calls.cpp osc/host/device_calls.cpp
   osc/host/data_calls.cpp osc/host/errors.cpp osc/host/general_calls.cpp osc/host/host.cpp osc/host/lifecycle.cpp osc/host/types.cpp
   osc/host/window_calls.cpp)
 target_link_libraries(mca_osc_farside PRIVATE farside_windows farside_core farside_kernels farside_verbs Threads::Threads)

@@ -124,7 +124,7 @@ int Executor::resume() {
   }
   finished_mark_ = header.mark;
   if (header.kind == FrameKind::request_with_receipt || reply_) {
-    std::atomic_thread_fence(std::memory_order_seq_cst);  // A receipt promises that the stores are visible.
+    std::atomic_thread_fence(std::memory_order_release);  // A receipt promises that the stores are visible.
     send_reply();
   }
   return true;
@@ -254,8 +254,8 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
     exposure_.state.lock.release(*std::exchange(held_, {}));
   } else if (command.action == Action::complete) {
     pairing_.completed.store(command.length, std::memory_order_release);
-  } else if (command.action == Action::fence_round && !fence.has_heard(static_cast<int>(origin))) {
-    fence.heard.push_back(static_cast<int>(origin));
+  } else if (command.action == Action::fence_round) {
+    pairing_.arrive({command.length});
   } else if (command.action == Action::fence_end) {
     ++fence.ends;
   } else {

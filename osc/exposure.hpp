@@ -17,15 +17,7 @@ namespace farside {
 
 // What has come in for the fence that this rank is in, or enters next.
 struct FenceTally {
-  bool has_heard(int rank) const { return std::find(heard.begin(), heard.end(), rank) != heard.end(); }
-  void clear() {
-    notices.clear();
-    heard.clear();
-    ends = 0;
-  }
-
   std::map<uint32_t, uint32_t> notices;  // For each rank, how many fence_end commands are on their way to it.
-  std::vector<int> heard;                // Who has sent its fence_round. No rank does so in two rounds.
   uint32_t ends = 0;
 };
 

@@ -69,39 +69,46 @@ void Fabric::unlock() {
          !agenda_.parked.empty() || shm_->prepare_to_sleep() != Btl::Rest::until_woken;
 }
 
-int Fabric::poll(Caller caller) {
-  if (listeners_.load(std::memory_order_relaxed) == 0) return 0;
-  if (!try_lock()) return 0;
-  std::optional<Clock::time_point> now;
-  if (!networks_.empty() || ++polls_ % kPollsPerClockReading == 0)
-    last_poll_.store(now.emplace(Clock::now()), std::memory_order_relaxed);
-  const bool is_issuing =
-      caller == Caller::host && agenda_.is_issuing() && ++deferring_polls_ % kMostDeferringPolls != 0;
-  if (caller == Caller::host) ++agenda_.host_polls_since_command;
-  const int events = is_issuing ? poll_btls(now) : serve(now);
-  if (now && *now - last_watch_ > kWatchInterval) watch_windows(*now);
-  if (events > 0) had_traffic_ = true;
-  const bool only_serves = agenda_.host_polls_since_command > kEagerPolls;
-  if (events > 0 || !only_serves) eager_polls_.store(only_serves ? kEagerPolls : 0, std::memory_order_relaxed);
-  if (agenda_.finished.empty()) {
-    unlock();
-    return events;
-  }
-  const std::vector<Agenda::Finished> finished = std::exchange(agenda_.finished, {});
-  unlock();
-  for (const auto [request, refused, lost] : finished) {
-    host::complete(request, refused || lost ? std::optional(lost ? Fault::other : Fault::range) : std::nullopt);
-  }
-  return events + 1;
+int Fabric::poll() {
+  if (listeners_.load(std::memory_order_relaxed) == 0 || !try_lock()) return 0;
+  const int events = poll_under_lock();
+  return events + unlock_and_complete();
 }
 
 int Fabric::poll_for_host() {
-  int events = poll(Caller::host);
-  unsigned eager = eager_polls_.load(std::memory_order_relaxed);
-  if (eager == 0) return events;
-  for (unsigned i = 1; i < kPollsPerHostCall && events == 0 && eager > 0; ++i, --eager) events = poll();
-  if (events == 0) eager_polls_.store(eager, std::memory_order_relaxed);
+  if (listeners_.load(std::memory_order_relaxed) == 0 || !try_lock()) return 0;
+  const bool is_issuing = agenda_.is_issuing() && ++deferring_polls_ % kMostDeferringPolls != 0;
+  const bool only_serves = ++agenda_.host_polls_since_command > kEagerPolls;
+  int events = poll_under_lock(is_issuing);
+  if (!only_serves) eager_polls_ = 0;
+  for (unsigned i = 1; i < kPollsPerHostCall && events == 0 && eager_polls_ > 0; ++i, --eager_polls_)
+    events = poll_under_lock();
+  if (events > 0 && only_serves) eager_polls_ = kEagerPolls;
+  return events + unlock_and_complete();
+}
+
+int Fabric::poll_under_lock(bool holds_batches) {
+  std::optional<Clock::time_point> now;
+  if (!networks_.empty() || ++polls_ % kPollsPerClockReading == 0)
+    last_poll_.store(now.emplace(Clock::now()), std::memory_order_relaxed);
+  const int events = holds_batches ? poll_btls(now) : serve(now);
+  if (now && *now - last_watch_ > kWatchInterval) watch_windows(*now);
+  if (events > 0) had_traffic_ = true;
   return events;
+}
+
+// Completing a request can run any code of the host, so that is done outside the lock.
+int Fabric::unlock_and_complete() {
+  int completed = 0;
+  for (; !agenda_.finished.empty(); ++completed) {
+    const auto [request, refused, lost] = agenda_.finished.front();
+    agenda_.finished.pop_front();
+    unlock();
+    host::complete(request, refused || lost ? std::optional(lost ? Fault::other : Fault::range) : std::nullopt);
+    lock();
+  }
+  unlock();
+  return completed;
 }
 
 int Fabric::serve(std::optional<Clock::time_point> now) noexcept {

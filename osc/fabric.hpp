@@ -55,7 +55,7 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   void lock();
   void unlock();
   // Does whatever can be done now, unless another thread is at it. Returns the number of events.
-  int poll() { return poll(Caller::farside); }
+  int poll();
   // The same from the host's progress loop. It lets a batch grow while the application is issuing operations. If the
   // process only serves, it polls in bursts after a frame, since the host's own system calls would delay the next one.
   int poll_for_host();
@@ -82,6 +82,8 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   // Counts the windows that use messages. Without any, a poll costs nothing.
   void add_listener() noexcept;
   void remove_listener() { listeners_.fetch_sub(1); }
+  // As poll(), except that it leaves finished requests to the next one.
+  int poll_under_lock() { return poll_under_lock(false); }
   int resume_parked();
   // Throws what went wrong while polling, which has no caller to tell.
   void check() const;
@@ -89,9 +91,8 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   Summary summary;
 
  private:
-  enum class Caller : uint8_t { farside, host };
-
-  int poll(Caller caller);
+  int poll_under_lock(bool holds_batches);
+  int unlock_and_complete();
   int poll_btls(std::optional<Clock::time_point> now) noexcept;
   void receive(Frame frame) noexcept override;
   std::byte* place_for(Bytes head, size_t payload) noexcept override;
@@ -119,7 +120,7 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   unsigned polls_ = 0;
   unsigned deferring_polls_ = 0;
   Clock::time_point last_watch_;
-  std::atomic<unsigned> eager_polls_{0};
+  unsigned eager_polls_ = 0;
   std::optional<Error> failure_;
   std::unique_ptr<ShmBtl> shm_;
   std::map<BtlChoice, std::unique_ptr<NetworkBtl>> networks_;

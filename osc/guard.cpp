@@ -12,6 +12,8 @@ using namespace std::chrono_literals;
 
 // The host's progress costs more than ours, and may yield.
 constexpr unsigned kRoundsPerHostProgress = 64;
+// Other threads get the lock this often.
+constexpr unsigned kRoundsPerRelease = 8;
 // Longer than a round trip; after it, the rank that we wait for may well need this core.
 constexpr auto kSpinTime = 60us;
 
@@ -54,12 +56,16 @@ thread_local Core core;
 
 [[gnu::noinline]] std::optional<Clock::time_point> Guard::pause(Patience& patience) {
   if (locks_) fabric_.check();
+  // Other waiters hand the core on at once, so spinning only holds them up.
+  const bool is_shared = cores_are_shared.load(std::memory_order_relaxed);
+  if (++patience.rounds % kRoundsPerRelease != 0 && held_ && !patience.yields && !is_shared) {
+    fabric_.poll_under_lock();
+    return {};
+  }
   release();
   const bool was_idle = fabric_.poll() == 0;
   std::optional<Clock::time_point> now;
-  // Other waiters hand the core on at once, so spinning only holds them up.
-  const bool is_shared = cores_are_shared.load(std::memory_order_relaxed);
-  const bool is_due = ++patience.rounds % kRoundsPerHostProgress == 0;
+  const bool is_due = patience.rounds % kRoundsPerHostProgress == 0;
   if (is_due || patience.yields || (patience.rounds > 1 && is_shared)) {
     if (is_due || !is_shared) host::progress();
     now = Clock::now();

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <deque>
 #include <vector>
 
 #include "btl/btl.hpp"
@@ -28,10 +29,10 @@ struct Agenda {
   MessagePool pool;
   uint64_t host_polls_since_command = 0;
   bool holds_request = false;
-  Unsent aside;                    // Pings and pongs, which may outlive their window.
-  std::vector<Outbox*> holding;    // They hold a batch back.
-  std::vector<Executor*> parked;   // Their next command has to wait.
-  std::vector<Finished> finished;  // Only an application thread may tell the host.
+  Unsent aside;                   // Pings and pongs, which may outlive their window.
+  std::vector<Outbox*> holding;   // They hold a batch back.
+  std::vector<Executor*> parked;  // Their next command has to wait.
+  std::deque<Finished> finished;  // Only an application thread may tell the host.
 };
 
 class Link {

@@ -33,10 +33,11 @@ struct Outbox::Transfer : Counted {
   uint8_t flags = 0;
 };
 
-Outbox::Outbox(Link& link, const std::atomic<uint32_t>& fences) : link_(link), fences_(fences) {}
+Outbox::Outbox(Link& link, const std::atomic<uint32_t>& fences)
+    : link_(link), agenda_(link.agenda()), fences_(fences) {}
 
 Outbox::~Outbox() {
-  if (on_agenda_) std::erase(link_.agenda().holding, this);
+  if (on_agenda_) std::erase(agenda_.holding, this);
 }
 
 bool Outbox::submit(const Operation& operation, RemoteAddress base, size_t granularity, Probe probe) {
@@ -64,11 +65,15 @@ void Outbox::submit(const SmallOperation& operation, RemoteAddress address) {
 
 void Outbox::add_small(const SmallOperation& operation, RemoteAddress address) {
   const uint64_t bytes = operation.bytes;
-  make_room(operation.action, sizeof(Command) + 2 * bytes);
-  batch_->append_value(
-      Command{operation.action, operation.op, operation.element, 0, static_cast<uint32_t>(bytes), address.value()});
-  if (has_operands(operation.action, operation.op)) copy_bytes(batch_->append(bytes), operation.origin, bytes);
-  if (operation.expected) copy_bytes(batch_->append(bytes), operation.expected, bytes);
+  const uint64_t operands = has_operands(operation.action, operation.op) ? bytes : 0;
+  const uint64_t whole = sizeof(Command) + operands + (operation.expected ? bytes : 0);
+  make_room(operation.action, whole);
+  const Command command{operation.action, operation.op, operation.element, 0, static_cast<uint32_t>(bytes),
+                        address.value()};
+  std::byte* to = batch_->append(whole);
+  std::memcpy(to, &command, sizeof command);
+  if (operands > 0) copy_bytes(to + sizeof command, operation.origin, bytes);
+  if (operation.expected) copy_bytes(to + sizeof command + operands, operation.expected, bytes);
   if (fetches(operation.action)) expect(bytes, operation.result, nullptr);
 }
 
@@ -142,9 +147,8 @@ void Outbox::signal(Action action, uint32_t argument, uint64_t address) {
 }
 
 void Outbox::make_room(Action action, size_t bytes) {
-  if (!batch_ || !batch_->payload().empty() || batch_->size() + bytes > link_.endpoint().limits().largest)
-    begin_batch();
-  link_.agenda().host_polls_since_command = 0;
+  if (!batch_ || !batch_->payload().empty() || batch_->size() + bytes > limits_.largest) begin_batch();
+  agenda_.host_polls_since_command = 0;
   // The target waits for the signals of a fence itself.
   batch_needs_effect_ = batch_needs_effect_ || action < Action::fence_notice;
 }
@@ -152,7 +156,8 @@ void Outbox::make_room(Action action, size_t bytes) {
 [[gnu::noinline]] void Outbox::begin_batch() {
   ship();
   batch_ = link_.begin_frame(unsent_);
-  if (!std::exchange(on_agenda_, true)) link_.agenda().holding.push_back(this);
+  limits_ = link_.endpoint().limits();
+  if (!std::exchange(on_agenda_, true)) agenda_.holding.push_back(this);
 }
 
 void Outbox::add_command(Command command, RemoteAddress base, const Shape& shape, uint64_t data_to_follow) {
@@ -176,14 +181,13 @@ void Outbox::expect(uint64_t bytes, std::byte* destination, Transfer* transfer) 
 
 void Outbox::await_receipt(Request* request, uint64_t fetched_from) {
   requests_.push_back({request, fetched_from, bytes_expected_});
-  link_.agenda().holds_request = true;
+  agenda_.holds_request = true;
   batch_needs_receipt_ = true;
 }
 
 // The last piece of an operation waits for a flush or unlock to ride on it, unless that would delay much data.
 void Outbox::ship_if_full() {
-  const size_t full = link_.endpoint().limits().batch;
-  if (batch_->head().size() >= full + sizeof(FrameHeader) || batch_fetches_ >= kLargestFetch) ship();
+  if (batch_->head().size() >= limits_.batch + sizeof(FrameHeader) || batch_fetches_ >= kLargestFetch) ship();
 }
 
 [[gnu::noinline]] void Outbox::ship() {
@@ -234,7 +238,7 @@ void Outbox::on_reply(const FrameHeader& header, Frame body) {
     if (has_reached(*mark)) *mark = confirmed_;
   }
   for (; !requests_.empty() && requests_.front().mark && has_reached(*requests_.front().mark); requests_.pop_front()) {
-    link_.agenda().finished.push_back({requests_.front().request, requests_.front().refused});
+    agenda_.finished.push_back({requests_.front().request, requests_.front().refused});
   }
   continue_transfer();
 }
@@ -264,7 +268,7 @@ void Outbox::give_up() {
   unfinished_ = {};
   fetches_.clear();
   for (const Waiting& waiting : std::exchange(requests_, {}))
-    link_.agenda().finished.push_back({waiting.request, false, true});
+    agenda_.finished.push_back({waiting.request, false, true});
 }
 
 // Null `data` skips the bytes.

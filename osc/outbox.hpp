@@ -22,6 +22,9 @@ class Outbox {
 
   bool has_room() const { return !unfinished_ && flow_allows_more(); }
 
+  // Then there is room too, since a batch begins only when there is, and is bounded.
+  bool is_gathering() const { return batch_ && !unfinished_ && batch_->payload().empty(); }
+
   // Whether the target must see the whole range of an operation before it changes any of it.
   enum class Probe : bool { no, yes };
   // What does not fit the flow window follows as receipts come in.
@@ -79,7 +82,7 @@ class Outbox {
     bool refused = false;
   };
 
-  bool flow_allows_more() const { return issued_ - confirmed_ < kFlowWindow && !link_.agenda().pool.is_overdrawn(); }
+  bool flow_allows_more() const { return issued_ - confirmed_ < kFlowWindow && !agenda_.pool.is_overdrawn(); }
   void make_room(Action action, size_t bytes);
   void begin_batch();
   void add_command(Command command, RemoteAddress base, const Shape& shape, uint64_t data_to_follow);
@@ -92,10 +95,12 @@ class Outbox {
   void consume(const std::byte* data, uint64_t bytes);
 
   Link& link_;
+  Agenda& agenda_;
   const std::atomic<uint32_t>& fences_;
   Unsent unsent_;
 
   MessagePtr batch_;
+  FrameLimits limits_{};  // The endpoint's, when the batch began.
   uint32_t batch_fetches_ = 0;
   bool batch_needs_effect_ = false;
   bool batch_needs_receipt_ = false;

@@ -12,10 +12,25 @@
 
 namespace farside {
 
-// How many exposure epochs a target has opened for one origin, and how many of them the origin has completed.
+// A rank's signal in a round of a barrier.
+struct Arrival {
+  static Arrival in(uint32_t barrier, bool after_messages) { return {barrier * 2 + (after_messages ? 1 : 0)}; }
+  bool is_in(uint32_t barrier) const { return word / 2 == in(barrier, false).word / 2; }
+  // Whether the rank, or one that it has heard from, has sent operations as messages.
+  bool is_after_messages() const { return word % 2 == 1; }
+
+  uint32_t word = 0;
+};
+
+// What a target and one origin tell each other.
 struct alignas(kCacheLine) Pairing {
-  std::atomic<uint32_t> posted{0};
+  // The origin can be one barrier ahead, so they take turns.
+  void arrive(Arrival arrival) { arrivals[arrival.word / 2 % 2].store(arrival.word, std::memory_order_release); }
+  Arrival arrival_for(uint32_t barrier) const { return {arrivals[barrier % 2].load(std::memory_order_acquire)}; }
+
+  std::atomic<uint32_t> posted{0};  // Exposure epochs.
   std::atomic<uint32_t> completed{0};
+  std::array<std::atomic<uint32_t>, 2> arrivals{};
 };
 
 // One Pairing for each rank that shares the owner's memory follows it.
@@ -30,8 +45,6 @@ struct StateRegion {
   alignas(kCacheLine) std::atomic<uint32_t> fences{0};
   // Set for good once any of the owner's memory is on a device, which no cross-memory call reaches.
   std::atomic<bool> has_device_memory{false};
-  // For each round of a fence through shared memory, the last fence that the round's sender has entered.
-  alignas(kCacheLine) std::array<std::atomic<uint32_t>, 16> arrivals{};
   alignas(kCacheLine) RegionIndex regions;
 };
 

@@ -64,7 +64,7 @@ class Window final : private Inbox {
 
   // window_access.cpp. Returns whether the operation's request completes later.
   bool perform(int rank, int64_t displacement, const Operation& operation);
-  // Adds to a batch, if the epoch has sent messages to the rank already and this would be one too.
+  // Adds to a batch, if the rank has had messages before and this would be one too.
   bool try_enqueue(int rank, int64_t displacement, const SmallOperation& operation);
 
   // window_dynamic.cpp
@@ -208,9 +208,12 @@ class Window final : private Inbox {
 
   // window_active.cpp
   void require_no_access_epoch(const char* call) const;
+  uint64_t radix() const;
+  // Round the ring of ranks, upwards from this one.
+  uint64_t distance_to(int rank) const;
+  Peer& peer_at(uint64_t distance);
   void barrier(Guard& guard);
-  void barrier_in_memory(Guard& guard);
-  void barrier_by_messages(Guard& guard);
+  void announce(Guard& guard, Peer& partner, uint64_t step, bool after_messages);
   void finish_active_access(Guard& guard);
   void translate(std::span<const uint64_t> group, std::vector<Peer*>& peers);
   bool exposure_has_ended();
@@ -245,6 +248,8 @@ class Window final : private Inbox {
   Access access_ = Access::none;
   bool lock_all_checks_ = false;
   uint32_t fences_ = 0;
+  uint32_t barriers_ = 0;
+  bool all_have_entered_ = true;  // Nothing from before the last fence is under way anywhere.
   PeerSet<&Peer::place_in_touched> touched_;
   PeerSet<&Peer::place_in_unflushed> unflushed_;
   std::vector<Peer*> start_group_;

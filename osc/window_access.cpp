@@ -45,28 +45,33 @@ bool Window::perform(int rank, int64_t displacement, const Operation& operation)
   return false;
 }
 
-[[gnu::flatten]] bool Window::try_enqueue(int rank, int64_t displacement, const SmallOperation& operation) {
+bool Window::try_enqueue(int rank, int64_t displacement, const SmallOperation& operation) {
   if (!uses_messages_ || static_cast<uint32_t>(rank) >= size_) return false;
-  const Guard guard(fabric_);
-  if (counts_everything_ || loss_) return false;
+  Guard guard = enter();
   Peer* target = fast_->shortcut(rank).peer;
-  if (!target || !target->epoch.open || !target->epoch.messaged) return false;
+  if (counts_everything_ || loss_ || !target || !target->channel) return false;
+  const bool is_first = !target->epoch.open || !target->epoch.messaged;
+  if (is_first &&
+      (std::holds_alternative<Mapped>(target->route.path) || std::holds_alternative<Accelerated>(target->route.path)))
+    return false;
   if (target->rdma && !is_atomic(operation.action) && target->rdma->has_room_for_small()) return false;
   Outbox& outbox = target->channel->outbox();
-  if (!outbox.has_room() || (target->state && target->channel->endpoint().peer_is_away())) return false;
+  if (!outbox.is_gathering() && (!outbox.has_room() || target->channel->endpoint().peer_is_away())) return false;
 
+  if (is_first) open_access(guard, rank);
   RemoteAddress address(static_cast<uint64_t>(displacement));
   if (policy_.flavor != Flavor::dynamic) {
     address = resolve(*target, displacement, {0, static_cast<int64_t>(operation.bytes)});
   } else if (target->state ? !target->has_cached({address, operation.bytes}) || target->region.memory : is_active()) {
     return false;
   }
+  if (is_first) begin_messages(guard, *target);
   note_unflushed(*target);
   outbox.submit(operation, address);
   return true;
 }
 
-Peer& Window::open_access(Guard& guard, int rank) {
+[[gnu::noinline]] Peer& Window::open_access(Guard& guard, int rank) {
   Peer& target = peer(rank);
   if (target.epoch.open) return target;
   if (touched_.contains(target)) {  // Another thread is opening it.
@@ -85,7 +90,7 @@ Peer& Window::open_access(Guard& guard, int rank) {
 
 void Window::admit(Guard& guard, Peer& peer) {
   if (peer.epoch.admitted) return;
-  if (uses_messages_ || access_ == Access::start) await_entry(guard, peer);
+  if (!all_have_entered_ || access_ == Access::start || !peer.state) await_entry(guard, peer);
   mark_admitted(peer);
 }
 
@@ -99,8 +104,7 @@ void Window::mark_admitted(Peer& peer) {
   if (!peer.state) {
     await_mark(guard, peer, begin_messages(guard, peer).ping());
   } else {
-    // A fence in memory is a full barrier. One by messages lets a rank leave while others still apply operations.
-    if (uses_messages_)
+    if (!all_have_entered_)
       await(guard, "the fence", &peer,
             [&] { return reached(peer.state->fences.load(std::memory_order_acquire), fences_); });
     if (access_ == Access::start) {
@@ -111,7 +115,7 @@ void Window::mark_admitted(Peer& peer) {
   }
 }
 
-Outbox& Window::begin_messages(Guard& guard, Peer& peer) {
+[[gnu::noinline]] Outbox& Window::begin_messages(Guard& guard, Peer& peer) {
   Outbox& outbox = outbox_with_room(guard, peer);
   if (!std::exchange(peer.epoch.messaged, true) && access_ == Access::start && !peer.epoch.admitted) {
     outbox.signal(Action::await_post, peer.starts, peer.route.state.value());

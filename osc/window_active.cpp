@@ -6,8 +6,9 @@
 namespace farside {
 namespace {
 
-// A round of a fence by messages sends to three ranks, so up to four ranks need one message delay.
-constexpr uint64_t kRadix = 4;
+// A round of a barrier signals one rank less than its radix, so up to that many ranks need one round.
+constexpr uint64_t kRadixOnOneHost = 8;
+constexpr uint64_t kRadixBetweenHosts = 4;
 
 bool has_completed(const Peer& origin) {
   return reached(origin.exposure->completed.load(std::memory_order_acquire), origin.posts);
@@ -40,6 +41,7 @@ void Window::fence(bool no_precede, bool no_succeed) {
 
   for (Peer* peer : touched_.all()) await_rdma(guard, *peer, Completion::remote);
   // With nothing to complete, no message is needed: operations wait at their target until it has left this fence.
+  all_have_entered_ = false;
   if (!no_precede || !uses_messages_) barrier(guard);
   finish_active_access(guard);
   ++fences_;
@@ -47,7 +49,7 @@ void Window::fence(bool no_precede, bool no_succeed) {
   if (uses_messages_) {
     state_->fences.store(fences_, std::memory_order_release);
     fabric_.resume_parked();
-    if (loaded_directly_.size() > 1) {
+    if (!all_have_entered_ && loaded_directly_.size() > 1) {
       for (const int rank : std::vector(loaded_directly_)) {
         const StateRegion& state = *peer(rank).state;
         await(guard, "the fence", &peer(rank),
@@ -58,64 +60,73 @@ void Window::fence(bool no_precede, bool no_succeed) {
   report_refusal();
 }
 
-void Window::barrier(Guard& guard) {
-  if (uses_messages_) return barrier_by_messages(guard);
-  barrier_in_memory(guard);
+uint64_t Window::radix() const { return team_->is_on_one_host() ? kRadixOnOneHost : kRadixBetweenHosts; }
+
+uint64_t Window::distance_to(int rank) const {
+  return static_cast<uint64_t>(rank - team_->rank() + (rank < team_->rank() ? team_->size() : 0));
+}
+
+Peer& Window::peer_at(uint64_t distance) {
+  const uint64_t rank = static_cast<uint64_t>(team_->rank()) + distance;
+  return peer(static_cast<int>(rank < size_ ? rank : rank - size_));
 }
 
 // A dissemination barrier. Each rank waits for every store into its own state, and so may free it afterwards.
-void Window::barrier_in_memory(Guard& guard) {
-  const uint32_t number = fences_ + 1;
-  const auto rank = static_cast<uint32_t>(team_->rank());
-  for (uint32_t round = 0; 1U << round < size_; ++round) {
-    peer(static_cast<int>((rank + (1U << round)) % size_))
-        .state->arrivals[round]
-        .store(number, std::memory_order_release);
-    await(guard, "the fence", &peer(static_cast<int>((rank + size_ - (1U << round)) % size_)),
-          [&] { return reached(state_->arrivals[round].load(std::memory_order_acquire), number); });
-  }
-}
-
-// The operations go straight to their targets, each origin's followed by fence_end. Meanwhile a dissemination barrier
-// carries notices that tell each rank how many of those to expect, one digit of the distance in each round. A target
-// of the first round needs neither, because the round's own signal follows the operations.
-void Window::barrier_by_messages(Guard& guard) {
+//
+// Operations that are messages go straight to their targets, each origin's followed by fence_end. The rounds carry
+// notices that tell each rank how many of those to expect, one digit of the distance in each round. A target of the
+// first round needs neither, because the round's own signal follows the operations.
+void Window::barrier(Guard& guard) {
   FenceTally& tally = exposure_->fence;
-  const auto rank = static_cast<uint32_t>(team_->rank());
-  const auto distance_to = [&](uint32_t other) -> uint64_t { return (other + size_ - rank) % size_; };
-
+  ++barriers_;
+  bool after_messages = false;
   for (Peer* peer : touched_.all()) {
-    if (!peer->epoch.messaged || distance_to(static_cast<uint32_t>(peer->rank)) < kRadix) continue;
+    after_messages = after_messages || peer->epoch.messaged;
+    if (!peer->epoch.messaged || distance_to(peer->rank) < radix()) continue;
     signal(guard, *peer, Action::fence_end, 0);
     ship(*peer);
     ++tally.notices[static_cast<uint32_t>(peer->rank)];
   }
 
-  for (uint64_t step = 1; step < size_; step *= kRadix) {
-    const uint64_t partners = std::min(kRadix - 1, (size_ - 1) / step);
-    const auto partner = [&](uint64_t digit) -> Peer& { return peer(static_cast<int>((rank + digit * step) % size_)); };
-    for (uint64_t digit = 1; digit <= partners; ++digit) {
-      Outbox& outbox = outbox_with_room(guard, partner(digit));
-      std::erase_if(tally.notices, [&](const auto& notice) {
-        const uint64_t distance = distance_to(notice.first);
-        const bool goes = distance % step == 0 && distance / step % kRadix == digit;
-        if (goes) outbox.signal(Action::fence_notice, notice.second, notice.first);
-        return goes;
-      });
-      outbox.signal(Action::fence_round, 0, partner(digit).route.state.value());
-      ship(partner(digit));
+  for (uint64_t step = 1; step < size_; step *= radix()) {
+    const uint64_t end = std::min<uint64_t>(step * radix(), size_);
+    for (uint64_t distance = step; distance < end; distance += step)
+      announce(guard, peer_at(distance), step, after_messages);
+    for (uint64_t distance = step; distance < end; distance += step) {
+      Peer& sender = peer_at(size_ - distance);
+      await(guard, "the fence", &sender, [&] { return sender.exposure->arrival_for(barriers_).is_in(barriers_); });
+      after_messages = after_messages || sender.exposure->arrival_for(barriers_).is_after_messages();
     }
-    for (uint64_t digit = 1; digit <= partners; ++digit) {
-      Peer& sender = peer(static_cast<int>((rank + size_ - digit * step) % size_));
-      await(guard, "the fence", &sender, [&] { return tally.has_heard(sender.rank); });
+    for (uint64_t distance = step; uses_messages_ && distance < end; distance += step) {
+      if (peer_at(distance).channel) await_sent(guard, peer_at(distance));
     }
-    for (uint64_t digit = 1; digit <= partners; ++digit) await_sent(guard, partner(digit));
   }
 
-  const auto own = tally.notices.find(rank);
+  all_have_entered_ = !after_messages;
+  if (!after_messages) return;
+  const auto own = tally.notices.find(static_cast<uint32_t>(team_->rank()));
   const uint32_t ends = own == tally.notices.end() ? 0 : own->second;
   await(guard, "the operations that end a fence", nullptr, [&] { return tally.ends >= ends; });
-  tally.clear();
+  tally = {};
+}
+
+// By a store, if there is no message for the signal to follow.
+void Window::announce(Guard& guard, Peer& partner, uint64_t step, bool after_messages) {
+  std::map<uint32_t, uint32_t>& notices = exposure_->fence.notices;
+  const Arrival arrival = Arrival::in(barriers_, after_messages);
+  const auto is_for_partner = [&](const auto& notice) {
+    return distance_to(static_cast<int>(notice.first)) % (step * radix()) == distance_to(partner.rank);
+  };
+  if (partner.state && !partner.epoch.messaged && std::none_of(notices.begin(), notices.end(), is_for_partner))
+    return partner.state->pairing(team_->slot_of(team_->rank())).arrive(arrival);
+
+  Outbox& outbox = outbox_with_room(guard, partner);
+  std::erase_if(notices, [&](const auto& notice) {
+    if (is_for_partner(notice)) outbox.signal(Action::fence_notice, notice.second, notice.first);
+    return is_for_partner(notice);
+  });
+  outbox.signal(Action::fence_round, arrival.word, partner.route.state.value());
+  ship(partner);
 }
 
 // Waits until the origin's buffers are free, and closes the epoch to each peer.

@@ -54,7 +54,7 @@ enum class Action : uint8_t {
   complete,      // Likewise.
   describe,      // The address is in a dynamic window. Fetches the RegionKey of the region there.
   fence_notice,  // The address is a rank, and the length is how many more fence_end commands it will get.
-  fence_round,
+  fence_round,   // The length is an Arrival.
   fence_end,
 };
 

@@ -66,6 +66,7 @@ class RingWriter : public Ring {
     word(start).store(stamp(start) | length, std::memory_order_release);
     if (skipped > 0) word(position_).store(stamp(position_) | kSkipToStart, std::memory_order_release);
     position_ = next;
+    if (length > kCacheLine && length <= kMostClaimed && streams_left_ == 0) claim_ahead(length);
     return true;
   }
 
@@ -79,7 +80,9 @@ class RingWriter : public Ring {
 
  private:
   static constexpr size_t kLongFrame = 2 * kKiB;
+  static constexpr size_t kMostClaimed = 16 * kKiB;  // Longer frames mostly follow each other without a pause.
   static constexpr int64_t kSlowBytesPerNanosecond = 9;
+  static constexpr unsigned kFramesPerTiming = 8;
   static constexpr unsigned kStreamsPerTrial = 100;
 
   // The reader still caches the slots from the last lap. Taking them back is quick from a core that shares a cache
@@ -91,11 +94,18 @@ class RingWriter : public Ring {
       --streams_left_;
       return copy_streaming(to, from.data(), from.size());
     }
+    if (!is_slow_ && ++long_frames_ % kFramesPerTiming != 0) return copy_bytes(to, from.data(), from.size());
     const Clock::time_point start = Clock::now();
     copy_bytes(to, from.data(), from.size());
     const int64_t nanoseconds = std::chrono::nanoseconds(Clock::now() - start).count();
     const bool was_slow = std::exchange(is_slow_, nanoseconds * kSlowBytesPerNanosecond > std::ssize(from));
     if (was_slow && is_slow_) streams_left_ = kStreamsPerTrial;
+  }
+
+  // While the reader is at work, and so that a next frame like the last need not wait for the lines.
+  void claim_ahead(size_t bytes) const {
+    const uint64_t end = std::min(position_ + bytes + kCacheLine, seen_ / 2 + slots_.size());
+    for (uint64_t at = position_ + kCacheLine; at < end; at += kCacheLine) prefetch_to_write(slot(at));
   }
 
   bool is_free_up_to(uint64_t end) {
@@ -104,6 +114,7 @@ class RingWriter : public Ring {
   }
 
   uint64_t seen_ = 0;
+  unsigned long_frames_ = 0;
   bool is_slow_ = false;
   unsigned streams_left_ = 0;
 };

@@ -1,16 +1,16 @@
 // The entry points of MPI_Put, MPI_Get and the atomics, with their fast paths for mapped memory and one predefined type
-// on all sides. A call tries up to three tiers: one word, a contiguous span, and general_calls.cpp, which also takes
-// all bad input. The tiers share a signature, so that each jumps to the next without having built a stack frame.
+// on all sides. A call tries up to four tiers: one word, a contiguous span, batched_calls.cpp, and general_calls.cpp,
+// which also takes all bad input. The tiers share a signature, so that each jumps to the next without having built a
+// stack frame.
 #include <mutex>
 
 #include "common/combine.hpp"
+#include "osc/host/batched_calls.hpp"
 #include "osc/host/errors.hpp"
 #include "osc/host/general_calls.hpp"
 #include "osc/host/types.hpp"
 
 using namespace farside;
-
-#define MATCHES_TARGET(name) (name##_type == target_type && name##_count == target_count)
 
 namespace {
 
@@ -81,11 +81,11 @@ struct Span {
 }
 
 [[gnu::noinline, gnu::flatten]] int put_span(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win) noexcept {
-  return try_put(ORIGIN, TARGET, win) ? MPI_SUCCESS : general::put(ORIGIN, TARGET, win);
+  return try_put(ORIGIN, TARGET, win) ? MPI_SUCCESS : batched::put(ORIGIN, TARGET, win);
 }
 
 [[gnu::noinline, gnu::flatten]] int get_span(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win) noexcept {
-  return try_get(ORIGIN, TARGET, win) ? MPI_SUCCESS : general::get(ORIGIN, TARGET, win);
+  return try_get(ORIGIN, TARGET, win) ? MPI_SUCCESS : batched::get(ORIGIN, TARGET, win);
 }
 
 [[gnu::noinline]] int rput_span(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win, MPI_Request* request) noexcept {
@@ -99,20 +99,20 @@ struct Span {
 [[gnu::noinline, gnu::flatten]] int accumulate_span(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op,
                                                     MPI_Win win) noexcept {
   if (MATCHES_TARGET(origin) && try_accumulate(origin, nullptr, TARGET, op, win)) return MPI_SUCCESS;
-  return general::accumulate(ORIGIN, TARGET, op, win);
+  return batched::accumulate(ORIGIN, TARGET, op, win);
 }
 
 [[gnu::noinline]] int fetch_and_op_span(const void* origin, void* result, MPI_Datatype type, int rank,
                                         MPI_Aint displacement, MPI_Op op, MPI_Win win) noexcept {
   if (try_accumulate(origin, result, rank, displacement, 1, type, op, win)) return succeed_and_serve(win);
-  return general::fetch_and_op(origin, result, type, rank, displacement, op, win);
+  return batched::fetch_and_op(origin, result, type, rank, displacement, op, win);
 }
 
 [[gnu::noinline]] int compare_and_swap_span(const void* origin, const void* expected, void* result, MPI_Datatype type,
                                             int rank, MPI_Aint displacement, MPI_Win win) noexcept {
   Span span;
   if (!locate(rank, displacement, 1, type, win, span) || !can_compare_and_swap(named_element(type))) {
-    return general::compare_and_swap(origin, expected, result, type, rank, displacement, win);
+    return batched::compare_and_swap(origin, expected, result, type, rank, displacement, win);
   }
   {
     const std::lock_guard guard(accumulate_lock(rank, win));
@@ -209,7 +209,7 @@ int farside_raccumulate(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Wi
                                             MPI_Win win) {
   if (try_get_accumulate(ORIGIN, RESULT, TARGET, op, win)) [[likely]]
     return succeed_and_serve(win);
-  return general::get_accumulate(ORIGIN, RESULT, TARGET, op, win);
+  return batched::get_accumulate(ORIGIN, RESULT, TARGET, op, win);
 }
 
 int farside_rget_accumulate(FARSIDE_ORIGIN(const), FARSIDE_RESULT, FARSIDE_TARGET, MPI_Op op, MPI_Win win,

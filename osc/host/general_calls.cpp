@@ -25,7 +25,8 @@ struct Target {
   MPI_Datatype type;
 };
 
-[[gnu::always_inline]] inline Operation describe(Action action, Op op, Target target, Items origin, Items result) {
+[[gnu::always_inline]] inline Operation describe(Action action, Op op, const Target& target, const Items& origin,
+                                                 const Items& result) {
   return {action, op, [&] { return layout_of(target.type, target.count); }, [&] { return origin.buffer(); },
           [&] { return result.buffer(); }};
 }
@@ -45,7 +46,7 @@ Element common_element(Element a, Element b, Op op) {
   return Element::opaque;
 }
 
-void perform(MPI_Win win, Target target, Operation& operation, MPI_Request* request) {
+void perform(MPI_Win win, const Target& target, Operation& operation, MPI_Request* request) {
   if (farside_has_accelerator() && try_staged(win, target.rank, target.displacement, operation, request)) return;
   if (request) {
     *request = begin(win, target.rank, target.displacement, operation);
@@ -54,32 +55,14 @@ void perform(MPI_Win win, Target target, Operation& operation, MPI_Request* requ
   }
 }
 
-// Spares a run of small messages the making of three layouts each. `origin` and `result` are null if there is none.
-[[gnu::always_inline]] inline bool try_enqueue(MPI_Win win, Action action, Op op, const Items* origin,
-                                               const Items* result, Target target) {
-  const auto differs = [&](const Items* items) {
-    return items && (items->type != target.type || items->count != target.count);
-  };
-  const uint64_t bytes = farside_dense_size(target.type) * static_cast<uint64_t>(target.count);
-  if (differs(origin) || differs(result) || bytes == 0 || bytes >= kBorrowFrom || farside_has_accelerator())
-    return false;
-  const Element element = is_atomic(action) ? named_element(target.type) : Element::opaque;
-  return (!is_atomic(action) || is_defined(op, element)) &&
-         window_of(win).try_enqueue(target.rank, target.displacement,
-                                    {action, op, element, bytes, origin ? bytes_at(origin->address) : nullptr,
-                                     result ? bytes_at(result->address) : nullptr});
-}
-
-void put(MPI_Win win, Items origin, Target target, MPI_Request* request) {
-  if (!request && try_enqueue(win, Action::put, Op::no_op, &origin, nullptr, target)) return;
+void put(MPI_Win win, const Items& origin, const Target& target, MPI_Request* request) {
   Operation operation = describe(Action::put, Op::no_op, target, origin, kNone);
   operation.bytes = operation.origin.layout.bytes();
   require_fit("origin", operation.bytes, "target", operation.target.bytes());
   perform(win, target, operation, request);
 }
 
-void get(MPI_Win win, Items origin, Target target, MPI_Request* request) {
-  if (!request && try_enqueue(win, Action::get, Op::no_op, nullptr, &origin, target)) return;
+void get(MPI_Win win, const Items& origin, const Target& target, MPI_Request* request) {
   Operation operation = describe(Action::get, Op::no_op, target, kNone, origin);
   operation.bytes = operation.target.bytes();
   require_fit("target", operation.bytes, "origin", operation.result.layout.bytes());
@@ -87,16 +70,13 @@ void get(MPI_Win win, Items origin, Target target, MPI_Request* request) {
 }
 
 // Without `result`, a plain accumulate.
-void accumulate(MPI_Win win, Items origin, const Items* result, Target target, MPI_Op op, MPI_Request* request) {
+void accumulate(MPI_Win win, const Items& operands, const Items* result, const Target& target, MPI_Op op,
+                MPI_Request* request) {
   const unsigned index = farside_op_index(op);
   if (index >= kOps) fail(Fault::op, "one-sided operations take only the predefined ops");
   const Action action = result ? Action::fetch_accumulate : Action::accumulate;
   const auto kind = static_cast<Op>(index);
-  if (kind == Op::no_op) origin = kNone;
-  if (!request && try_enqueue(win, action, kind, kind == Op::no_op && result ? nullptr : &origin, result, target)) {
-    if (result) succeed_and_serve(win);
-    return;
-  }
+  const Items& origin = kind == Op::no_op ? kNone : operands;
   Operation operation = describe(action, kind, target, origin, result ? *result : kNone);
   const uint64_t target_bytes = operation.target.bytes();
   if (target_bytes > 0) {

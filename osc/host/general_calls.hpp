@@ -9,6 +9,7 @@
 #define ORIGIN origin, origin_count, origin_type
 #define RESULT result, result_count, result_type
 #define TARGET rank, displacement, target_count, target_type
+#define MATCHES_TARGET(name) (name##_type == target_type && name##_count == target_count)
 
 namespace farside::general {
 

@@ -360,28 +360,27 @@ TEST(Channels, MalformedCommandsAreRefused) {
     command.element = element;
     return concatenate(command, kWord);
   };
-  expect_refusals(
-      pair, Refusal::Reason::malformed,
-      {concatenate(kWord),
-       concatenate(make_command(static_cast<Action>(255), state, 0)),
-       concatenate(make_command(Action::put, start, 9), kWord),
-       concatenate(make_command(Action::put, start, 0)),
-       concatenate(make_command(Action::get, start, kLargestFetch + 1)),
-       concatenate(make_command(Action::accumulate, start, 7), kWord),
-       concatenate(make_command(Action::compare_swap, start, 16), kWord, kWord, kWord, kWord),
-       accumulate(static_cast<Op>(kOps), Element::uint64),
-       accumulate(Op::sum, static_cast<Element>(kElements)),
-       accumulate(Op::band, Element::float64),
-       concatenate(repeated, kWord),
-       concatenate(repeated, Repeat{0, 0, 8}, kWord),
-       concatenate(repeated, Repeat{1, UINT32_MAX, 0}, kWord),
-       concatenate(repeated, Repeat{1, 2, 0}, Block{0, 8}, Block{8, 8}, kWord),
-       concatenate(repeated, Repeat{1, 2, 0}, Block{0, 8}, Block{8, 0}, kWord),
-       concatenate(make_command(Action::lock, start, 1)),
-       concatenate(make_command(Action::lock, state, 2)),
-       concatenate(make_command(Action::unlock, state, 0)),
-       concatenate(make_command(Action::fence_notice, 2, 1)),
-       concatenate(make_command(Action::fence_round, state, 0), make_command(Action::fence_round, state, 0))});
+  expect_refusals(pair, Refusal::Reason::malformed,
+                  {concatenate(kWord),
+                   concatenate(make_command(static_cast<Action>(255), state, 0)),
+                   concatenate(make_command(Action::put, start, 9), kWord),
+                   concatenate(make_command(Action::put, start, 0)),
+                   concatenate(make_command(Action::get, start, kLargestFetch + 1)),
+                   concatenate(make_command(Action::accumulate, start, 7), kWord),
+                   concatenate(make_command(Action::compare_swap, start, 16), kWord, kWord, kWord, kWord),
+                   accumulate(static_cast<Op>(kOps), Element::uint64),
+                   accumulate(Op::sum, static_cast<Element>(kElements)),
+                   accumulate(Op::band, Element::float64),
+                   concatenate(repeated, kWord),
+                   concatenate(repeated, Repeat{0, 0, 8}, kWord),
+                   concatenate(repeated, Repeat{1, UINT32_MAX, 0}, kWord),
+                   concatenate(repeated, Repeat{1, 2, 0}, Block{0, 8}, Block{8, 8}, kWord),
+                   concatenate(repeated, Repeat{1, 2, 0}, Block{0, 8}, Block{8, 0}, kWord),
+                   concatenate(make_command(Action::lock, start, 1)),
+                   concatenate(make_command(Action::lock, state, 2)),
+                   concatenate(make_command(Action::unlock, state, 0)),
+                   concatenate(make_command(Action::fence_notice, 2, 1)),
+                   concatenate(make_command(Action::fence_round, start, 0))});
 }
 
 }  // namespace
