@@ -1,9 +1,12 @@
 #include "floors.hpp"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <numeric>
+#include <thread>
 
 #include "buffer.hpp"
 #include "connection.hpp"
@@ -36,6 +39,38 @@ class Payload {
   Buffer<Word> destination_;
 };
 
+// One side's view of a word that two cores count up in turns.
+class Rally {
+ public:
+  explicit Rally(std::int64_t& word) : word_(word) {}
+
+  void ask() {
+    pass();
+    await();
+  }
+  void answer() {
+    await();
+    pass();
+  }
+
+ private:
+  void pass() { word_.store(++turns_, std::memory_order_release); }
+  void await() {
+    ++turns_;
+    while (word_.load(std::memory_order_acquire) != turns_) {
+    }
+  }
+
+  std::atomic_ref<std::int64_t> word_;
+  std::int64_t turns_ = 0;
+};
+
+void move_to(int cpu) {
+  cpu_set_t cpus{};
+  CPU_SET(cpu, &cpus);
+  sched_setaffinity(0, sizeof cpus, &cpus);
+}
+
 }  // namespace
 
 double time_memcpy(const Options& options, std::size_t bytes) {
@@ -57,28 +92,33 @@ double time_cache_line_round_trip(const Options& options) {
   int unit = 1;
   make_or_refuse([&] { return MPI_Win_allocate_shared(bytes, unit, MPI_INFO_NULL, MPI_COMM_WORLD, &word, &win); });
   MPI_Win_shared_query(win, kOrigin, &bytes, &unit, &word);
-  const std::atomic_ref<std::int64_t> turn(*word);
-  turn = 0;
+  if (is_origin()) *word = 0;
   MPI_Barrier(MPI_COMM_WORLD);
-
-  std::int64_t turns = 0;
-  const auto pass = [&] { turn.store(++turns, std::memory_order_release); };
-  const auto await = [&] {
-    ++turns;
-    while (turn.load(std::memory_order_acquire) != turns) {
-    }
-  };
-  const auto ask = [&] {
-    pass();
-    await();
-  };
-  const auto answer = [&] {
-    await();
-    pass();
-  };
-  const Timing timing = time_steps(options.seconds_per_row, ask, answer);
+  Rally rally(*word);
+  const Timing timing = time_steps(
+      options.seconds_per_row, [&] { rally.ask(); }, [&] { rally.answer(); });
   MPI_Win_free(&win);
   return timing.seconds_each;
+}
+
+double probe_core_distance(int first_cpu, int second_cpu) {
+  constexpr int kSamples = 15;
+  constexpr int kTrips = 200;
+  alignas(64) static std::int64_t word = 0;
+  const std::jthread other([second_cpu] {
+    move_to(second_cpu);
+    Rally rally(word);
+    for (int i = 0; i < kSamples * kTrips; ++i) rally.answer();
+  });
+  move_to(first_cpu);
+  Rally rally(word);
+  std::vector<double> samples(kSamples);
+  for (double& sample : samples) {
+    const Stopwatch watch;
+    for (int i = 0; i < kTrips; ++i) rally.ask();
+    sample = watch.seconds() / kTrips;
+  }
+  return median(samples);
 }
 
 double time_tcp_round_trip(const Options& options, std::size_t bytes) {

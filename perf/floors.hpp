@@ -12,6 +12,9 @@ double time_memcpy(const Options& options, std::size_t bytes);
 // A cache line to the other rank's core and back. Needs one host.
 double time_cache_line_round_trip(const Options& options);
 
+// The same between two threads on these processors, in a millisecond or two. Not collective, and needs no MPI.
+double probe_core_distance(int first_cpu, int second_cpu);
+
 // `bytes` to the target and eight back, over a busy-polled socket.
 double time_tcp_round_trip(const Options& options, std::size_t bytes);
 

@@ -11,6 +11,7 @@
 #include <string>
 #include <system_error>
 
+#include "floors.hpp"
 #include "options.hpp"
 #include "ranks.hpp"
 #include "result.hpp"
@@ -78,6 +79,10 @@ void run_job(const std::vector<Row>& rows, const Options& options) {
 void run_command(const Options& options) {
   if (options.help) {
     std::fputs(kUsage, stdout);
+  } else if (options.distance) {
+    if (options.cpus.empty() || options.cpus[0] == options.cpus[1])
+      throw std::invalid_argument("--distance needs two --cpus");
+    std::printf("%.0f\n", probe_core_distance(options.cpus[0], options.cpus[1]) * 1e9);
   } else if (options.list) {
     for (const Row& row : options.selection.empty() ? all_rows() : select_rows(options.selection)) {
       std::printf("%s %s %d %d\n", row.group.c_str(), row.name.c_str(), row.ranks, row.threads);

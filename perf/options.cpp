@@ -22,6 +22,7 @@ runs all rows under MPI_THREAD_MULTIPLE, and a row of growth needs a job of its 
   --operation NAME  for the size sweeps: put (default), get, sum, replace or fetch
   --sync NAME       for the size sweeps: flush (default), lock, fence or pscw
   --cpus A,B        pin all threads of even ranks to processor A and of odd ranks to B; with threads, to both
+  --distance        print the ns of a cache line's round trip between the two --cpus; needs no mpirun
   --list            print the group, name, ranks and threads of the selected rows, or of all; needs no mpirun
 
 Each row prints `NAME TIME ns`, which the size sweeps follow with MB/s and op/s, and growth with resident bytes. A row
@@ -66,6 +67,7 @@ Options parse_options(int argc, char** argv) {
                           {"operation", required_argument, nullptr, 'o'},
                           {"sync", required_argument, nullptr, 's'},
                           {"cpus", required_argument, nullptr, 'c'},
+                          {"distance", no_argument, nullptr, 'd'},
                           {"list", no_argument, nullptr, 'l'},
                           {"help", no_argument, nullptr, 'h'},
                           {}};
@@ -95,6 +97,9 @@ Options parse_options(int argc, char** argv) {
         break;
       case 'c':
         options.cpus = two_numbers(optarg);
+        break;
+      case 'd':
+        options.distance = true;
         break;
       case 'l':
         options.list = true;

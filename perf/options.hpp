@@ -28,6 +28,7 @@ struct Options {
   Operation sweep_operation = Operation::put;
   Sync sweep_sync = Sync::flush;
   std::vector<int> cpus;  // empty to leave pinning to the launcher
+  bool distance = false;
   bool list = false;
   bool help = false;
   std::vector<std::string> selection;

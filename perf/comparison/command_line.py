@@ -19,6 +19,7 @@ def common_parser(description: str | None) -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--build", type=Path, default=REPOSITORY / "build", metavar="DIR", help="default: the repository's build")
     add("--rounds", type=int, help="default: %(default)s")
+    add("--steady", action="store_true", help="repeat a round in which a hypervisor moved the cores apart or together")
     add("--seconds", type=float, help="time for each row in each round (default: %(default)s)")
     add("--peer-prefix", type=Path, action="append", default=[], metavar="DIR", help="another Open MPI or an MPICH")
     add("--only", nargs="+", metavar="NAME", help="implementations to run, such as farside sm ompi5-rdma mpich")

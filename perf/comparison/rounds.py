@@ -1,6 +1,7 @@
 """Runs rows on all implementations in interleaved rounds, so that a change in the machine's speed touches all alike."""
 
 import itertools
+import subprocess
 import sys
 from argparse import Namespace
 from typing import TextIO
@@ -10,11 +11,16 @@ from .csv_file import OK, read_records
 from .implementations import FARSIDE, Implementation, choose_implementations, own_benchmark, peers_among
 from .job import Runner
 from .placement import Placement, choose_cpus, setting_title
-from .results import Results
+from .results import Outcome, Results, Sample
 from .status import Status
 
 # A peer that is this many times slower than another will not be the best, however the rounds vary.
 OUTCLASSED = 2.5
+# Cores have moved if a cache line's round trip between them has changed by this factor.
+MOVED = 1.6
+MOST_TRIES_PER_ROUND = 6
+
+Job = tuple[Implementation, list[Row]]
 
 
 class Comparison:
@@ -27,6 +33,7 @@ class Comparison:
         self.placement = Placement(hosts, choose_cpus())
         if self.placement.shares_a_cpu:
             print("Both ranks share one processor, so these times say little.", file=sys.stderr)
+            arguments.steady = False
         self.implementations, self.machine = choose_implementations(
             arguments.build, arguments.peer_prefix, arguments.only, dict(arguments.mca), self.placement
         )
@@ -43,20 +50,48 @@ class Comparison:
             for job_rows in split_into_jobs(rows)
             for implementation in ([self.machine] if job_rows[0].is_floor else self.implementations)
         ]
-        rounds = self.arguments.rounds
-        total, done = rounds * sum(len(job_rows) for _, job_rows in jobs), 0
-        for round_number, (implementation, job_rows) in itertools.product(range(1, rounds + 1), jobs):
-            name = implementation.name
-            where = f"{setting_title(self.placement.hosts, window)}, round {round_number} of {rounds}, {name}"
-            wanted = [row for row in job_rows if self.is_worth_running(results, name, row, round_number)]
-            done += len(job_rows) - len(wanted)
-            self.status.show(done / total, where)
-            for row, outcome in runner.run(implementation, window, wanted):
-                results.add(name, row.name, outcome)
-                done += 1
-                self.status.show(done / total, f"{where}: {row.name}")
+        for round_number in range(1, self.arguments.rounds + 1):
+            for tries_left in reversed(range(MOST_TRIES_PER_ROUND)):
+                if self.run_round(runner, window, jobs, results, round_number, tries_left > 0):
+                    break
         self.status.end_stage()
         return rows, results
+
+    def run_round(
+        self, runner: Runner, window: str, jobs: list[Job], results: Results, number: int, may_give_up: bool
+    ) -> bool:
+        """Returns False, and adds no times, if it gives up because the cores have moved."""
+        rounds, title = self.arguments.rounds, setting_title(self.placement.hosts, window)
+        total = sum(len(job_rows) for _, job_rows in jobs)
+        done = (number - 1) * total
+        samples: list[tuple[str, str, Outcome]] = []
+        distances = [self.core_distance()] if self.arguments.steady else []
+        for implementation, job_rows in jobs:
+            name = implementation.name
+            where = f"{title}, round {number} of {rounds}, {name}"
+            wanted = [row for row in job_rows if self.is_worth_running(results, name, row, number)]
+            done += len(job_rows) - len(wanted)
+            self.status.show(done / (rounds * total), where)
+            for row, outcome in runner.run(implementation, window, wanted):
+                if isinstance(outcome, Sample):
+                    samples.append((name, row.name, outcome))
+                else:
+                    results.add(name, row.name, outcome)
+                done += 1
+                self.status.show(done / (rounds * total), f"{where}: {row.name}")
+            if distances:
+                distances.append(self.core_distance())
+                if may_give_up and max(distances) > MOVED * min(distances):
+                    return False
+        for sample in samples:
+            results.add(*sample)
+        if distances:
+            print(f"{title}, round {number}: the cores were {min(distances)} to {max(distances)} ns apart")
+        return True
+
+    def core_distance(self) -> int:
+        cpus = ",".join(map(str, self.placement.cpus))
+        return int(subprocess.check_output([own_benchmark(self.arguments.build), "--distance", "--cpus", cpus]))
 
     def known_failures(self, window: str, operation: str, rows: list[Row]) -> Results:
         results = Results()
