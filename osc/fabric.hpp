@@ -56,8 +56,9 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   void unlock();
   // Does whatever can be done now, unless another thread is at it. Returns the number of events.
   int poll();
-  // The same from the host's progress loop. It lets a batch grow while the application is issuing operations. If the
-  // process only serves, it polls in bursts after a frame, since the host's own system calls would delay the next one.
+  // The same from the host's progress loop. It lets a batch grow while the application is issuing operations. If a
+  // request has left, or the process only serves and a frame has come, it polls in bursts, since the host's own system
+  // calls would delay the next frame.
   int poll_for_host();
   void stop_thread() { thread_.reset(); }
   // Stops the progress thread and drops the btls with their messages. No call may follow but those that close windows.

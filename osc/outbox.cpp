@@ -41,21 +41,34 @@ Outbox::~Outbox() {
 }
 
 bool Outbox::submit(const Operation& operation, RemoteAddress base, size_t granularity, Probe probe) {
-  if (operation.bytes < kBorrowFrom && operation.is_contiguous() && operation.element != Element::short_int) {
-    const uint64_t fetched_from = bytes_expected_;
+  const uint64_t fetched_from = bytes_expected_;
+  const Shape* shape = operation.as_one_shape();
+  if (!shape || !fits_one_command(operation, *shape, granularity)) {
+    unfinished_ = make_ref<Transfer>(operation, base, granularity);
+    unfinished_->fetched_from = fetched_from;
+    if (probe == Probe::yes) unfinished_->left_to_probe = operation.bytes;
+    continue_transfer();
+    return true;
+  }
+
+  if (operation.expected) {
     add_small({operation.action, operation.op, operation.element, operation.bytes, operation.origin.start(),
                operation.result.start(), operation.expected},
-              base + operation.target.bounds().lower);
-    const bool waits = operation.request && operation.writes_result();
-    if (waits) await_receipt(operation.request, fetched_from);
-    ship_if_full();
-    return waits;
+              base + shape->offset);
+  } else {
+    add_with_data({operation.action, operation.op, operation.element}, base, *shape,
+                  {operation.origin.start(), operation.reads_origin() ? operation.bytes : 0});
+    if (operation.writes_result()) expect(operation.bytes, operation.result.start(), nullptr);
   }
-  unfinished_ = make_ref<Transfer>(operation, base, granularity);
-  unfinished_->fetched_from = bytes_expected_;
-  if (probe == Probe::yes) unfinished_->left_to_probe = operation.bytes;
-  continue_transfer();
-  return true;
+  const bool waits = operation.request && (operation.writes_result() || !batch_->payload().empty());
+  if (waits) await_receipt(operation.request, fetched_from);
+  ship_if_full();
+  return waits;
+}
+
+bool Outbox::fits_one_command(const Operation& operation, const Shape& shape, size_t granularity) const {
+  return operation.bytes + shape.pattern().size_bytes() <= std::min<uint64_t>(longest_data(), kLongestPackedPart) &&
+         (!is_atomic(operation.action) || operation.bytes <= granularity);
 }
 
 void Outbox::submit(const SmallOperation& operation, RemoteAddress address) {
@@ -93,7 +106,7 @@ void Outbox::continue_transfer() {
 
 void Outbox::add_piece(Transfer& transfer) {
   const Operation& operation = transfer.operation;
-  const size_t room = link_.endpoint().limits().largest - Endpoint::kLongestBorrowingHead;
+  const size_t room = longest_data();
   const auto most_blocks = static_cast<uint32_t>(room / 2 / sizeof(Block));
 
   uint64_t most = operation.target.is_run() ? room : room / 2;
@@ -116,19 +129,26 @@ void Outbox::add_piece(Transfer& transfer) {
   const Shape shape = next_elements(transfer.target, operation.element, std::min(most, transfer.left), most_blocks);
   const uint64_t bytes = shape.bytes();
   const uint64_t data = operation.reads_origin() ? bytes : 0;
-  const bool borrows = link_.is_worth_borrowing(data) && transfer.origin.run_ahead() >= data;
-  // A put that is alone in its frame can be received in place.
-  const bool goes_alone = operation.action == Action::put && data >= kLongPut;
-  if (borrows && batch_ && (goes_alone || batch_->size() + kCommandOverhead > Endpoint::kLongestBorrowingHead)) ship();
-  add_command({operation.action, operation.op, operation.element, transfer.flags}, transfer.base, shape, data);
-  if (borrows && batch_->size() <= Endpoint::kLongestBorrowingHead) {
-    batch_->borrow({transfer.origin.take_run(data), data});
+  const Command command{operation.action, operation.op, operation.element, transfer.flags};
+  if (data > 0 && transfer.origin.run_ahead() >= data) {
+    add_with_data(command, transfer.base, shape, {transfer.origin.take_run(data), data});
   } else {
+    add_command(command, transfer.base, shape, data);
     transfer.origin.read(batch_->append(data), data);
   }
   if (operation.writes_result()) expect(bytes, nullptr, &transfer);
   transfer.left -= bytes;
   transfer.flags = Command::kContinues;
+}
+
+void Outbox::add_with_data(const Command& command, RemoteAddress base, const Shape& shape, Bytes data) {
+  const bool borrows = link_.is_worth_borrowing(data.size());
+  // A put that is alone in its frame can be received in place.
+  const bool goes_alone = command.action == Action::put && data.size() >= kLongPut;
+  if (borrows && batch_ && (goes_alone || batch_->size() + kCommandOverhead > Endpoint::kLongestBorrowingHead)) ship();
+  add_command(command, base, shape, data.size());
+  if (borrows && batch_->size() <= Endpoint::kLongestBorrowingHead) return batch_->borrow(data);
+  copy_bytes(batch_->append(data.size()), data.data(), data.size());
 }
 
 void Outbox::delegate(Action action, RemoteAddress target, const std::byte* origin, uint32_t bytes) {
@@ -244,7 +264,8 @@ void Outbox::on_reply(const FrameHeader& header, Frame body) {
 }
 
 std::byte* Outbox::place_for(uint64_t bytes) const {
-  if (fetches_.empty() || !fetches_.front().transfer || fetches_.front().bytes < bytes) return nullptr;
+  if (fetches_.empty() || fetches_.front().bytes < bytes) return nullptr;
+  if (!fetches_.front().transfer) return fetches_.front().destination;
   const Stream& result = fetches_.front().transfer->result;
   return result.run_ahead() >= bytes ? result.peek_run(bytes) : nullptr;
 }

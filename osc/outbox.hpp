@@ -64,7 +64,7 @@ class Outbox {
 
   void on_reply(const FrameHeader& header, Frame body);
   void on_refusal(Frame body);
-  // Where the next fetched bytes go, if that is one run of a long transfer.
+  // Where the next fetched bytes go, if that is one run.
   std::byte* place_for(uint64_t bytes) const;
 
  private:
@@ -83,10 +83,14 @@ class Outbox {
   };
 
   bool flow_allows_more() const { return issued_ - confirmed_ < kFlowWindow && !agenda_.pool.is_overdrawn(); }
+  size_t longest_data() const { return link_.endpoint().limits().largest - Endpoint::kLongestBorrowingHead; }
   void make_room(Action action, size_t bytes);
   void begin_batch();
   void add_command(Command command, RemoteAddress base, const Shape& shape, uint64_t data_to_follow);
   void add_small(const SmallOperation& operation, RemoteAddress address);
+  bool fits_one_command(const Operation& operation, const Shape& shape, size_t granularity) const;
+  // Borrows the data, if that is worth it.
+  void add_with_data(const Command& command, RemoteAddress base, const Shape& shape, Bytes data);
   void add_piece(Transfer& transfer);
   void expect(uint64_t bytes, std::byte* destination, Transfer* transfer);
   void await_receipt(Request* request, uint64_t fetched_from);

@@ -177,6 +177,7 @@ class Window final : private Inbox {
   // window_dynamic.cpp
   bool perform_dynamic(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation);
   bool find_region(Peer& peer, AddressRange wanted);
+  void show_region(Peer& peer);
   void require_dynamic() const;
 
   // window_device.cpp

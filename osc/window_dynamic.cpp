@@ -78,6 +78,17 @@ bool Window::find_region(Peer& peer, AddressRange wanted) {
   return true;
 }
 
+void Window::show_region(Peer& peer) {
+  Shortcut& shortcut = fast_->shortcut(peer.rank);
+  const CachedRegion& region = peer.region;
+  shortcut.start = region.range.start.value();
+  shortcut.memory = region.memory;
+  shortcut.detaches_seen = region.detaches;
+  if (shortcut.mapped_size != region.range.size) shortcut.prepare(region.range.size);
+  shortcut.show();
+  if (peer.shortcut_segment.get() != region.segment.get()) peer.shortcut_segment = region.segment;
+}
+
 bool Window::perform_dynamic(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation) {
   const AddressRange hull = range_at(base, operation.target.bounds());
   if (!peer.state) {
@@ -95,25 +106,15 @@ bool Window::perform_dynamic(Guard& guard, Peer& peer, RemoteAddress base, const
   }
   if (found) {
     if (!peer.region.memory) return reach_unmapped(guard, peer, base, operation, Outbox::Probe::no);
-    if (!peer.epoch.admitted) {  // Until then, the target may also detach it.
-      admit(guard, peer);
-      return perform_dynamic(guard, peer, base, operation);
-    }
-    const CachedRegion region = peer.region;
+    admit(guard, peer);  // Until then, the target may also detach it.
+    if (!peer.has_cached(hull) || !peer.region.memory) return perform_dynamic(guard, peer, base, operation);
     count_operation(counts_.front(), operation);
-    // Other threads read the shortcut without the lock.
-    if (!threaded_ && !counts_everything_) {
-      Shortcut& shortcut = fast_->shortcut(peer.rank);
-      shortcut.start = region.range.start.value();
-      shortcut.memory = region.memory;
-      shortcut.detaches_seen = region.detaches;
-      shortcut.prepare(region.range.size);
-      shortcut.show();
-      peer.shortcut_segment = region.segment;
-    }
+    // Other threads read the shortcut without the lock, and may replace the region.
+    if (!threaded_ && !counts_everything_) show_region(peer);
+    const Ref<Segment> kept = threaded_ ? peer.region.segment : Ref<Segment>();
+    std::byte* memory = displace(peer.region.memory, static_cast<int64_t>(peer.region.range.offset_of(base)));
     guard.release();
-    run_mapped(operation, displace(region.memory, static_cast<int64_t>(region.range.offset_of(base))),
-               peer.state->accumulate_lock, granularity);
+    run_mapped(operation, memory, peer.state->accumulate_lock, granularity);
     return false;
   }
 

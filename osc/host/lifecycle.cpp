@@ -214,6 +214,8 @@ int farside_on_free(MPI_Win win) {
 }
 
 void* farside_on_alloc_mem(size_t bytes, size_t alignment) {
+  // Vector loops are quicker on whole cache lines.
+  if (bytes >= kKiB) alignment = std::max(alignment, kCacheLine);
   try {
     return SharedHeap::of_process().allocate("MPI_Alloc_mem", bytes, alignment, SharedHeap::Fill::any);
   } catch (...) {
