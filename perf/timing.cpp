@@ -36,6 +36,8 @@ Timing time_batches(double seconds, const std::function<void(std::int64_t)>& run
   for (std::int64_t iterations = 1; (iterations = value_from(kOrigin, iterations)) != 0;) {
     MPI_Barrier(MPI_COMM_WORLD);
     const Stopwatch batch;
+    // Ranks that share a core with the origin could else finish before its watch has started.
+    if (rank_count() > 2) MPI_Barrier(MPI_COMM_WORLD);
     run_batch(iterations);
     const double elapsed = batch.seconds();
     total += iterations;
