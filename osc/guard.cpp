@@ -71,7 +71,12 @@ thread_local Core core;
     now = Clock::now();
     if (!patience.since || !was_idle) patience.since = now;
     patience.yields = was_idle && (is_shared || patience.is_long || *now - *patience.since > kSpinTime);
-    if (patience.yields) core.step_aside(*now, *now - *patience.since);
+    if (patience.yields) {
+      // Neighbours then need not wake the progress thread, which would only join the queue for the core.
+      if (is_shared) fabric_.shm().yielding().fetch_add(1, std::memory_order_relaxed);
+      core.step_aside(*now, *now - *patience.since);
+      if (is_shared) fabric_.shm().yielding().fetch_sub(1, std::memory_order_relaxed);
+    }
   }
   acquire();
   return now;

@@ -70,6 +70,8 @@ struct Peer : Counted {
   StateRegion* state;                  // Null unless the route maps it.
   Locking locking;
   Epoch epoch{};
+  uint32_t direct_calls = 0;  // Cross-memory calls for short blocks, since the last flush or end of an epoch.
+  uint32_t epochs_closed = 0;
   bool in_start_group = false;
   uint32_t starts = 0;
   uint32_t posts = 0;

@@ -43,7 +43,8 @@ std::optional<ProgressThread::Nap> ProgressThread::take_turn() {
   const std::unique_lock guard(work_.lock_, std::try_to_lock);
   if (!guard) return Nap{};
   const Clock::time_point now = Clock::now();
-  const bool application_polls = now - work_.last_poll_.load(std::memory_order_relaxed) < kRecentPoll;
+  const bool application_polls = now - work_.last_poll_.load(std::memory_order_relaxed) < kRecentPoll ||
+                                 doorbell_.yielding().load(std::memory_order_relaxed) > 0;
   if (std::exchange(work_.had_traffic_, false) || (was_woken_ && application_polls)) last_traffic_ = now;
   was_woken_ = false;
   work_.sleeps_without_timeout_ = false;

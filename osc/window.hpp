@@ -170,6 +170,7 @@ class Window final : private Inbox {
   void mark_admitted(Peer& peer);
   void await_entry(Guard& guard, Peer& peer);
   Outbox& begin_messages(Guard& guard, Peer& peer);
+  bool is_slow_to_answer(const Peer& peer) const;
   bool try_remote_memory(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation);
   bool share_copy(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation);
   bool reach_unmapped(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation, Outbox::Probe probe);

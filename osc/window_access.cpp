@@ -9,7 +9,12 @@ namespace {
 constexpr uint64_t kLongBlock = 96 * kKiB;
 // With more blocks, unless they are this long, it is quicker to wake a target that is away.
 constexpr uint64_t kFewBlocks = 32;
-constexpr uint64_t kLongBlockIfAway = 16 * kKiB;
+constexpr uint64_t kLongBlockIfSlow = 16 * kKiB;
+// After so many operations without a flush, a batch is quicker than further calls, even if the target must be woken.
+constexpr uint32_t kFewCalls = 8;
+
+// A message now and then makes this rank wait, which is how it learns that the cores are no longer shared.
+constexpr uint32_t kLocksPerMessage = 64;
 
 RemoteAddress resolve(const Peer& peer, int64_t displacement, Bounds bounds) {
   int64_t offset = 0;
@@ -56,7 +61,7 @@ bool Window::try_enqueue(int rank, int64_t displacement, const SmallOperation& o
     return false;
   if (target->rdma && !is_atomic(operation.action) && target->rdma->has_room_for_small()) return false;
   Outbox& outbox = target->channel->outbox();
-  if (!outbox.is_gathering() && (!outbox.has_room() || target->channel->endpoint().peer_is_away())) return false;
+  if (!outbox.is_gathering() && (!outbox.has_room() || is_slow_to_answer(*target))) return false;
 
   if (is_first) open_access(guard, rank);
   RemoteAddress address(static_cast<uint64_t>(displacement));
@@ -136,22 +141,35 @@ bool Window::reach_unmapped(Guard& guard, Peer& peer, RemoteAddress base, const 
   return begin_messages(guard, peer).submit(operation, base, granularity_, probe);
 }
 
+// Whether a cross-memory call beats a message even for a short block: the target is away, or it has to wait for a core
+// while this rank holds a lock that others may want.
+bool Window::is_slow_to_answer(const Peer& peer) const {
+  Endpoint& endpoint = peer.channel->endpoint();
+  const bool holds_up_others = access_ == Access::lock && cores_are_shared.load(std::memory_order_relaxed) &&
+                               peer.epochs_closed % kLocksPerMessage != 0;
+  return (holds_up_others || endpoint.peer_is_away()) && peer.direct_calls < kFewCalls && endpoint.memory();
+}
+
 // Carries the operation out here and now, where that is possible and beats a message.
 bool Window::try_remote_memory(Guard& guard, Peer& peer, RemoteAddress base, const Operation& operation) {
   Endpoint& endpoint = channel(peer).endpoint();
-  const bool away = endpoint.peer_is_away();
-  if (operation.bytes < kLongBlock && !away) return false;
+  const bool is_slow = is_slow_to_answer(peer);
+  if (operation.bytes < kLongBlock && !is_slow) return false;
   RemoteMemory* memory = endpoint.memory();
   // Without its state, only the target knows which regions of a dynamic window are attached.
   if (!peer.state && policy_.flavor == Flavor::dynamic) return false;
   if (peer.state && peer.state->has_device_memory.load(std::memory_order_acquire)) return false;
   const uint64_t blocks = operation.target.total_blocks();
-  if (operation.bytes / blocks < (away ? kLongBlockIfAway : kLongBlock) && !(away && blocks <= kFewBlocks))
+  if (operation.bytes / blocks < (is_slow ? kLongBlockIfSlow : kLongBlock) && !(is_slow && blocks <= kFewBlocks))
     return false;
 
+  if (operation.bytes < kLongBlockIfSlow && !operation.request && fabric_.settings().progress_thread) {
+    ++peer.direct_calls;
+    note_unflushed(peer);  // So that a flush resets the count.
+  }
   if (!is_atomic(operation.action)) {
     admit(guard, peer);
-    if (!away && share_copy(guard, peer, base, operation)) return true;
+    if (!is_slow && !endpoint.peer_is_away() && share_copy(guard, peer, base, operation)) return true;
     guard.release();
     const bool copied = copy_remote(operation, *memory, base);
     guard.acquire();
@@ -159,7 +177,7 @@ bool Window::try_remote_memory(Guard& guard, Peer& peer, RemoteAddress base, con
   }
 
   // An accumulate needs the target's lock, and must not overtake those that went as messages.
-  if (!away || !peer.state || !peer.channel->outbox().is_idle()) return false;
+  if (!is_slow || !peer.state || !peer.channel->outbox().is_idle()) return false;
   admit(guard, peer);
   const size_t granularity = granularity_;
   guard.release();
@@ -175,6 +193,7 @@ bool Window::share_copy(Guard& guard, Peer& peer, RemoteAddress base, const Oper
       !fabric_.settings().progress_thread) {
     return false;
   }
+  if (peer.channel->has_delegated_lately()) return false;  // It has long copies of its own to do.
   const bool puts = operation.action == Action::put;
   std::byte* local = puts ? operation.origin.start() : operation.result.start();
   const RemoteAddress remote = base + operation.target.bounds().lower;

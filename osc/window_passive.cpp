@@ -170,6 +170,7 @@ void Window::end_flush(Guard& guard, Peer& peer, uint32_t mark, Completion compl
     await(guard, "the attention", &peer, [&] { return outbox.unsent().borrowing == 0; });
   }
   await_rdma(guard, peer, completion);
+  peer.direct_calls = 0;
   if (outbox.is_idle() && (!peer.rdma || peer.rdma->tally.pending == 0)) unflushed_.remove(peer);
   collect_refusal(peer);
 }

@@ -139,6 +139,8 @@ void Window::update_flush_is_trivial() {
 void Window::close_access(Peer& peer) {
   fast_->shortcut(peer.rank).close();
   peer.epoch = {};
+  peer.direct_calls = 0;
+  ++peer.epochs_closed;
   touched_.remove(peer);
   if (!peer.channel) return;
   unflushed_.remove(peer);

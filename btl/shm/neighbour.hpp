@@ -37,6 +37,8 @@ struct Mailbox {
   alignas(kCacheLine) std::atomic<bool> away{false};
   // Set with the doorbell, and cleared when the progress thread answers.
   alignas(kCacheLine) std::atomic<bool> rung{false};
+  // Threads of the owner that have given their core to another waiter, and will poll when they get it back.
+  alignas(kCacheLine) std::atomic<uint32_t> yielding{0};
 };
 
 // A part of a neighbour's arena, mapped here.

@@ -92,6 +92,7 @@ bool ShmEndpoint::watch(Clock::time_point now) {
   if (!std::exchange(next_look_, now + interval)) return true;
   const RingWriter::Reader reader = ring_->look_at_reader();
   if (reader == RingWriter::Reader::stalled) {
+    if (neighbour_.mailbox().yielding.load(std::memory_order_relaxed) > 0) return true;
     neighbour_.mailbox().away.store(true, std::memory_order_relaxed);
     neighbour_.ring_doorbell();
   }

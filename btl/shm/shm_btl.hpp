@@ -60,6 +60,8 @@ class ShmBtl final : public Btl {
   ShmEndpoint& endpoint(const ShmCard& card);
   // Wakes this process's own progress thread. Thread-safe.
   void ring_own_doorbell() const;
+  // As in Mailbox. Thread-safe.
+  std::atomic<uint32_t>& yielding() const { return mailbox_->yielding; }
   // Takes the rings of the doorbell, before the progress thread looks for work. Thread-safe.
   void answer_doorbell() const;
 
