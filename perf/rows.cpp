@@ -123,7 +123,7 @@ void add_growth(std::vector<Row>& rows) {
   };
   add("puts", measure_puts_in_an_epoch, 10'000);
   add("get-sums", measure_get_sums_in_an_epoch, 10'000);
-  add("blocks", measure_blocks_in_a_type, 10'000);
+  add("blocks", measure_blocks_in_a_type, 50'000);
   add("regions", measure_attached_regions, 1'000);
   add("windows", measure_open_windows, 40);
 }

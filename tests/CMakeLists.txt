@@ -82,6 +82,9 @@ endif()
 farside_mpi_test(one_rank ON --ranks 1)
 farside_mpi_test(two_ranks SECOND_HOST ON --ranks 2)
 farside_mpi_test(four_ranks ON --ranks 4)
+# More ranks than one round of a fence reaches.
+farside_mpi_test(fences_ten_ranks ON --ranks 10 WITH --reduced --gtest_filter=Fence*)
+farside_mpi_test(ucx_fences_mixed ON --ranks 7 btl=ucx ranks_per_host=5 WITH --reduced --gtest_filter=Fence*)
 farside_mpi_test(threads ON --ranks 3 WITH --threads)
 # Allocated windows take the mapped route here, and those over private memory the cross-memory route.
 farside_mpi_test(mapped_and_cross_memory SANITIZE SECOND_HOST ON --ranks 3 WITH --reduced --threads)

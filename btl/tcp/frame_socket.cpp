@@ -77,7 +77,7 @@ bool FrameSocket::write(const Message& message) {
 
 size_t FrameSocket::receive(std::byte* to, size_t most) {
   const ssize_t result = recv(socket_, to, most, 0);
-  if (result == 0) end("it has closed the connection");
+  if (result == 0) end("TCP reports that it has closed the connection");
   return moved(result);
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <random>
 
 #include "fixture.hpp"
 
@@ -56,6 +57,27 @@ TEST_P(Fence, BackToBackEpochsDoNotOvertakeEachOther) {
     MPI_Get(&last, 1, MPI_INT, target, window.at(target, 4 * (count - 1)), 1, MPI_INT, window);
     MPI_Win_fence(0, window);
     EXPECT_EQ(last, round);
+  }
+}
+
+// Ranks that have sent nothing signal a fence in another way than those that have, and may not pass them.
+TEST_P(Fence, OneWriterAtATimeAmongEmptyEpochs) {
+  const Window window(kind(), 4);
+  std::mt19937_64 dice(options.seed);
+  const auto any_rank = [&] { return static_cast<int>(dice() % world.size); };
+  MPI_Win_fence(0, window);
+  for (int round = 1; round <= 40; ++round) {
+    const int writer = any_rank();
+    const int target = any_rank();
+    const int reader = any_rank();
+    if (world.rank == writer) window.put(round, target, 0);
+    MPI_Win_fence(0, window);
+    for (auto empty = dice() % 3; empty > 0; --empty) MPI_Win_fence(dice() % 2 ? MPI_MODE_NOPRECEDE : 0, window);
+    int seen = round;
+    if (world.rank == reader) MPI_Get(&seen, 1, MPI_INT, target, window.at(target), 1, MPI_INT, window);
+    EXPECT_TRUE(world.rank != target || window.local(0) == round) << round;
+    MPI_Win_fence(0, window);
+    EXPECT_EQ(seen, round);
   }
 }
 

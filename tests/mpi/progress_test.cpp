@@ -1,5 +1,7 @@
 // These tests measure no time: without progress they never end.
 #include <algorithm>
+#include <array>
+#include <numeric>
 
 #include "fixture.hpp"
 
@@ -61,6 +63,22 @@ TEST_P(Progress, TargetThatComputes) {
 }
 
 TEST_P(Progress, TargetThatSleeps) { check_small_operations(dawdle); }
+
+// The first few may go directly, and the rest as a batch.
+TEST_P(Progress, AccumulatesWithoutAFlushKeepTheirOrder) {
+  const Window window(kind(), 16);
+  const auto visit = [&](int target) {
+    std::array<int, 40> values{};
+    std::array<int, 40> before{};
+    std::iota(values.begin(), values.end(), 1);
+    MPI_Win_lock(MPI_LOCK_SHARED, target, 0, window);
+    for (size_t i = 0; i < values.size(); ++i)
+      MPI_Fetch_and_op(&values[i], &before[i], MPI_INT, target, window.at(target, 4 * counter), MPI_REPLACE, window);
+    MPI_Win_unlock(target, window);
+    for (size_t i = 0; i < values.size(); ++i) EXPECT_EQ(before[i], values[i] - 1);
+  };
+  visit_absent_targets(window, visit, dawdle);
+}
 
 TEST_P(Progress, LargeTransfersWithATargetThatSleeps) {
   const int size = scaled(mib);
@@ -170,6 +188,26 @@ TEST_P(Polling, UnflushedPutArrivesWhileTheOriginBlocksInRecv) {
       MPI_Recv(&echo, 1, MPI_INT, world.last, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
       EXPECT_EQ(echo, 1);
     } else if (world.rank == world.last) {
+      sync_until_set(window);
+      MPI_Send(window.data(), 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    }
+  });
+}
+
+TEST_P(Polling, UnflushedPutArrivesWhileTheOriginIsBusyWithAnotherRank) {
+  REQUIRE_RANKS(3);
+  const Window window(kind(), 4);
+  window.epoch([&] {
+    if (world.rank == 0) {
+      window.put(one, 1, 0);
+      for (int has_echo = 0; has_echo == 0;) {
+        MPI_Accumulate(&one, 1, MPI_INT, 2, window.at(2), 1, MPI_INT, MPI_MAX, window);
+        MPI_Iprobe(1, 0, MPI_COMM_WORLD, &has_echo, MPI_STATUS_IGNORE);
+      }
+      int echo = 0;
+      MPI_Recv(&echo, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      EXPECT_EQ(echo, 1);
+    } else if (world.rank == 1) {
       sync_until_set(window);
       MPI_Send(window.data(), 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
     }

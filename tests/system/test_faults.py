@@ -23,7 +23,7 @@ class Faults(JobCase):
             for wait in ("fence", "unlock", "request", "free"):
                 with self.subTest(ranks_per_host=ranks_per_host, wait=wait):
                     launcher = mpirun({**SURVIVES, **farside(ranks_per_host=ranks_per_host)}, seconds=20)
-                    self.assert_rank_one_is_lost([*launcher, *trouble("killed_peer", wait)], "(its process|UCX)")
+                    self.assert_rank_one_is_lost([*launcher, *trouble("killed_peer", wait)], "(its process|UCX|TCP)")
 
     def test_a_killed_neighbour_does_not_keep_the_accumulate_lock(self) -> None:
         self.assert_rank_one_is_lost([*mpirun(SURVIVES, seconds=20), *trouble("killed_in_accumulate")], "its process")
@@ -53,7 +53,7 @@ class Faults(JobCase):
     def test_a_cut_link_is_an_error(self) -> None:
         self.require(IN_NAMESPACES, "making test hosts")
         launcher = on_hosts(2, 2, {**SURVIVES, **farside(timeout_seconds=1)}, seconds=30)
-        self.assert_rank_one_is_lost([*launcher, *trouble("cut_link", "unlock")], "(it has not answered|UCX)")
+        self.assert_rank_one_is_lost([*launcher, *trouble("cut_link", "unlock")], "(it has not answered|UCX|TCP)")
 
     @needs_ucx
     def test_results_stay_right_with_lost_packets(self) -> None:

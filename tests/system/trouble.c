@@ -101,7 +101,7 @@ static int wait_for_rank_one(const struct window* window) {
 
 static struct window open_used_window(void) {
   struct window window = open_window(CREATE_PRIVATE, MPI_COMM_WORLD, 2);
-  check_ring(&window);
+  for (int i = 0; i < 20; ++i) check_ring(&window); /* Enough traffic for a TCP lane. */
   MPI_Win_set_errhandler(window.win, MPI_ERRORS_RETURN);
   return window;
 }

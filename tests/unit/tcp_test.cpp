@@ -217,7 +217,7 @@ TEST_F(Lanes, ReportAPeerThatIsGone) {
   open();
   guest.lane.close();
   run_until([&] { return !host.collector.failure.empty(); });
-  EXPECT_EQ(host.collector.failure, "it has closed the connection");
+  EXPECT_EQ(host.collector.failure, "TCP reports that it has closed the connection");
   EXPECT_FALSE(host.would_wake(0));
 }
 
