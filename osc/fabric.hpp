@@ -60,6 +60,11 @@ class Fabric final : public Counted, private Receiver, private BackgroundWork {
   // request has left, or the process only serves and a frame has come, it polls in bursts, since the host's own system
   // calls would delay the next frame.
   int poll_for_host();
+  // Tells the host of the requests that have finished.
+  void complete_requests() {
+    lock();
+    unlock_and_complete();
+  }
   void stop_thread() { thread_.reset(); }
   // Stops the progress thread and drops the btls with their messages. No call may follow but those that close windows.
   void shut_down();

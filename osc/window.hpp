@@ -215,7 +215,7 @@ class Window final : private Inbox {
   uint64_t distance_to(int rank) const;
   Peer& peer_at(uint64_t distance);
   void barrier(Guard& guard);
-  void announce(Guard& guard, Peer& partner, uint64_t step, bool after_messages);
+  void announce(Guard& guard, Peer& partner, uint64_t step, Arrival arrival);
   void finish_active_access(Guard& guard);
   void translate(std::span<const uint64_t> group, std::vector<Peer*>& peers);
   bool exposure_has_ended();

@@ -78,7 +78,7 @@ Peer& Window::peer_at(uint64_t distance) {
 // first round needs neither, because the round's own signal follows the operations.
 void Window::barrier(Guard& guard) {
   FenceTally& tally = exposure_->fence;
-  ++barriers_;
+  const uint32_t number = barriers_ + 1;  // Kept only at the end, so that a call that fails can be repeated.
   bool after_messages = false;
   for (Peer* peer : touched_.all()) {
     after_messages = after_messages || peer->epoch.messaged;
@@ -91,17 +91,18 @@ void Window::barrier(Guard& guard) {
   for (uint64_t step = 1; step < size_; step *= radix()) {
     const uint64_t end = std::min<uint64_t>(step * radix(), size_);
     for (uint64_t distance = step; distance < end; distance += step)
-      announce(guard, peer_at(distance), step, after_messages);
+      announce(guard, peer_at(distance), step, Arrival::in(number, after_messages));
     for (uint64_t distance = step; distance < end; distance += step) {
       Peer& sender = peer_at(size_ - distance);
-      await(guard, "the fence", &sender, [&] { return sender.exposure->arrival_for(barriers_).is_in(barriers_); });
-      after_messages = after_messages || sender.exposure->arrival_for(barriers_).is_after_messages();
+      await(guard, "the fence", &sender, [&] { return sender.exposure->arrival_for(number).is_in(number); });
+      after_messages = after_messages || sender.exposure->arrival_for(number).is_after_messages();
     }
     for (uint64_t distance = step; uses_messages_ && distance < end; distance += step) {
       if (peer_at(distance).channel) await_sent(guard, peer_at(distance));
     }
   }
 
+  barriers_ = number;
   all_have_entered_ = !after_messages;
   if (!after_messages) return;
   const auto own = tally.notices.find(static_cast<uint32_t>(team_->rank()));
@@ -111,9 +112,8 @@ void Window::barrier(Guard& guard) {
 }
 
 // By a store, if there is no message for the signal to follow.
-void Window::announce(Guard& guard, Peer& partner, uint64_t step, bool after_messages) {
+void Window::announce(Guard& guard, Peer& partner, uint64_t step, Arrival arrival) {
   std::map<uint32_t, uint32_t>& notices = exposure_->fence.notices;
-  const Arrival arrival = Arrival::in(barriers_, after_messages);
   const auto is_for_partner = [&](const auto& notice) {
     return distance_to(static_cast<int>(notice.first)) % (step * radix()) == distance_to(partner.rank);
   };

@@ -172,7 +172,7 @@ void Window::close() {
     await(guard, "the attention", peer, [&] { return peer->channel->is_drained(); });
   }
   guard.release();
-  fabric_.poll();  // Completes requests that the progress thread has finished.
+  fabric_.complete_requests();  // Nobody polls once the last window is gone.
 }
 
 void Window::set_hint(std::string_view key, std::string_view value) {

@@ -22,7 +22,8 @@ class FrameSocket {
   // Delivers what has arrived.
   int read();
 
-  void end(std::string reason);
+  // Nothing may be sent after this.
+  void drop_backlog() { backlog_.clear(); }
 
   bool has_backlog() const { return !backlog_.empty(); }
   // Why the connection has ended; empty until then. Messages are dropped from then on.
@@ -43,6 +44,7 @@ class FrameSocket {
   size_t receive(std::byte* to, size_t most);
   // The bytes that a system call has moved.
   size_t moved(ssize_t result);
+  void end(std::string reason);
   Prefix prefix_at(size_t offset) const;
   void deliver_whole_frames();
   void try_placing();

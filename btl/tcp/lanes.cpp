@@ -54,7 +54,7 @@ LaneOffer TcpLane::listen(std::string_view device) {
 }
 
 void TcpLane::connect(const LaneOffer& offer) {
-  close();
+  stop_sending();
   offer_ = offer;
   File socket = socket_for(offer_);
   if (::connect(socket.descriptor(), &offer_.address.any, sizeof offer_.address) != 0 && errno != EINPROGRESS)
@@ -63,8 +63,8 @@ void TcpLane::connect(const LaneOffer& offer) {
   socket_ = std::move(socket);
 }
 
-void TcpLane::close() {
-  if (frames_) frames_->end("the connection was closed");
+void TcpLane::stop_sending() {
+  if (frames_) return frames_->drop_backlog();
   drop(listener_);
   drop(socket_);
 }
@@ -133,12 +133,16 @@ void TcpLane::watch_frames() {
     return owner_.on_lane_failure(frames_->failure());
   }
   if (std::exchange(waits_for_room_, frames_->has_backlog()) != frames_->has_backlog())
-    watch(socket_, EPOLL_CTL_MOD, waits_for_room_ ? EPOLLIN | EPOLLOUT : EPOLLIN);
+    watch(socket_, EPOLL_CTL_MOD, wanted_events());
 }
 
-void TcpLane::set_low_water(int bytes) const {
-  if (socket_.descriptor() >= 0 && setsockopt(socket_.descriptor(), SOL_SOCKET, SO_RCVLOWAT, &bytes, sizeof bytes) != 0)
+uint32_t TcpLane::wanted_events() const { return waits_for_room_ ? EPOLLIN | EPOLLOUT : EPOLLIN; }
+
+void TcpLane::set_low_water(int bytes) {
+  if (socket_.descriptor() < 0) return;
+  if (setsockopt(socket_.descriptor(), SOL_SOCKET, SO_RCVLOWAT, &bytes, sizeof bytes) != 0)
     fail_call(Fault::other, "set up a socket");
+  watch(socket_, EPOLL_CTL_MOD, wanted_events());  // Makes epoll look at what is there already.
 }
 
 void TcpLane::watch(const File& file, int change, uint32_t events) {

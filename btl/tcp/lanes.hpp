@@ -48,8 +48,8 @@ class TcpLane {
   // These throw if the system refuses. A lane that still listens may connect instead.
   LaneOffer listen(std::string_view device);
   void connect(const LaneOffer& offer);
-  // Drops what has not left.
-  void close();
+  // Drops what has not left, and never opens if it is not open. What has arrived is still delivered.
+  void stop_sending();
 
   bool is_listening() const { return listener_.descriptor() >= 0; }
   bool is_open() const { return frames_.has_value(); }
@@ -67,7 +67,8 @@ class TcpLane {
   std::optional<bool> hears(uint64_t word) const;
   void open();
   void watch_frames();
-  void set_low_water(int bytes) const;
+  uint32_t wanted_events() const;
+  void set_low_water(int bytes);
   void watch(const File& file, int change, uint32_t events);
   void drop(File& file) const;
 

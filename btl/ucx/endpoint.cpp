@@ -115,7 +115,7 @@ std::unique_ptr<RemoteRegion> UcxEndpoint::open_region(Bytes key) {
 }
 
 void UcxEndpoint::note(ucs_status_t status) {
-  if (tcp_lane_) tcp_lane_->close();
+  if (tcp_lane_) tcp_lane_->stop_sending();
   break_down(text("UCX reports: ", ucx().ucs_status_string(status)));
 }
 

@@ -53,6 +53,9 @@ class UcxBtl final : public NetworkBtl {
     if (rdma_) wake_with(rdma_->worker().wake_descriptor());
   }
 
+  // Closing an endpoint polls, and an offer may then look for its own.
+  ~UcxBtl() override { std::exchange(endpoints_, {}); }
+
   Bytes address() const override { return address_; }
 
   NetworkEndpoint& endpoint(uint64_t process, Bytes address) override {

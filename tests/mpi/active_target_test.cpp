@@ -62,7 +62,10 @@ TEST_P(Fence, BackToBackEpochsDoNotOvertakeEachOther) {
 
 // Ranks that have sent nothing signal a fence in another way than those that have, and may not pass them.
 TEST_P(Fence, OneWriterAtATimeAmongEmptyEpochs) {
-  const Window window(kind(), 4);
+  // Long enough to be still under way when other ranks have heard from the writer.
+  constexpr int count = 128 * kib;
+  const Window window(kind(), 4 * count);
+  std::vector<int> values(count);
   std::mt19937_64 dice(options.seed);
   const auto any_rank = [&] { return static_cast<int>(dice() % world.size); };
   MPI_Win_fence(0, window);
@@ -70,12 +73,14 @@ TEST_P(Fence, OneWriterAtATimeAmongEmptyEpochs) {
     const int writer = any_rank();
     const int target = any_rank();
     const int reader = any_rank();
-    if (world.rank == writer) window.put(round, target, 0);
+    values.back() = round;
+    if (world.rank == writer) MPI_Put(values.data(), count, MPI_INT, target, window.at(target), count, MPI_INT, window);
     MPI_Win_fence(0, window);
     for (auto empty = dice() % 3; empty > 0; --empty) MPI_Win_fence(dice() % 2 ? MPI_MODE_NOPRECEDE : 0, window);
     int seen = round;
-    if (world.rank == reader) MPI_Get(&seen, 1, MPI_INT, target, window.at(target), 1, MPI_INT, window);
-    EXPECT_TRUE(world.rank != target || window.local(0) == round) << round;
+    if (world.rank == reader)
+      MPI_Get(&seen, 1, MPI_INT, target, window.at(target, 4 * (count - 1)), 1, MPI_INT, window);
+    EXPECT_TRUE(world.rank != target || window.local(count - 1) == round) << round;
     MPI_Win_fence(0, window);
     EXPECT_EQ(seen, round);
   }

@@ -116,7 +116,6 @@ TEST_F(FrameSockets, AFrameThatIsTooLongEndsTheConnection) {
   drain();
   EXPECT_EQ(reader.failure(), "it has sent a frame that is too long");
   EXPECT_TRUE(collector.frames.empty());
-  writer.end("over");
 }
 
 TEST_F(FrameSockets, APeerThatIsGoneTakesNoMessagesAndRaisesNoSignal) {
@@ -204,7 +203,7 @@ TEST_F(Lanes, StayShutWithoutAFailureIfTheOtherSideIsAnother) {
 }
 
 TEST_F(Lanes, StayShutWithoutAFailureIfThePortIsClosed) {
-  host.lane.close();
+  host.lane.stop_sending();
   if (!attempt([&] { guest.lane.connect(offer); })) {
     ASSERT_TRUE(guest.would_wake(10'000));
     guest.lanes.poll();
@@ -213,11 +212,17 @@ TEST_F(Lanes, StayShutWithoutAFailureIfThePortIsClosed) {
   EXPECT_EQ(guest.collector.failure, "");
 }
 
-TEST_F(Lanes, ReportAPeerThatIsGone) {
-  open();
-  guest.lane.close();
+TEST_F(Lanes, DeliverTheLastFramesOfAPeerThatIsGoneAndThenReportIt) {
+  {
+    Side leaver;
+    leaver.lane.connect(offer);
+    run_until([&] { return leaver.lanes.poll() == 0 && leaver.lane.is_open(); });
+    leaver.lane.send(message_of(word, word.size()));
+  }
+  host.lane.stop_sending();
   run_until([&] { return !host.collector.failure.empty(); });
   EXPECT_EQ(host.collector.failure, "TCP reports that it has closed the connection");
+  EXPECT_EQ(host.collector.frames.size(), 1U);
   EXPECT_FALSE(host.would_wake(0));
 }
 
