@@ -10,7 +10,7 @@ namespace {
 // Cuts an operation into pieces of at most `limit` bytes, and calls step(shape, operands, fetched) for each, with
 // packed data, or null where the operation has none. Stops with false when the step does.
 template <class Step>
-[[gnu::noinline]] bool for_each_piece(const Operation& operation, uint64_t limit, Step step) {
+[[gnu::noinline]] bool cut_into_pieces(const Operation& operation, uint64_t limit, Step step) {
   Cursor target(operation.target);
   Stream origin(operation.origin);
   Stream result(operation.result);
@@ -34,6 +34,15 @@ template <class Step>
   return true;
 }
 
+// The same, without the cursors where one piece will do.
+template <class Step>
+bool for_each_piece(const Operation& operation, uint64_t limit, Step step) {
+  const Shape* whole = operation.as_one_shape();
+  if (!whole || operation.bytes > limit) return cut_into_pieces(operation, limit, step);
+  return step(*whole, operation.reads_origin() ? operation.origin.start() : nullptr,
+              operation.writes_result() ? operation.result.start() : nullptr);
+}
+
 }  // namespace
 
 void run_mapped(const Operation& operation, std::byte* base, SpinLock& lock, size_t granularity) {
@@ -43,9 +52,6 @@ void run_mapped(const Operation& operation, std::byte* base, SpinLock& lock, siz
   } else if (const Shape* shape = operation.as_one_shape(); shape && !is_atomic(operation.action)) {
     if (operation.action == Action::put) return scatter(base, *shape, operation.origin.start());
     gather(operation.result.start(), base, *shape);
-  } else if (shape && operation.bytes <= granularity) {
-    accumulate_shape(lock, operation.op, operation.element, base, *shape, operation.origin.start(),
-                     operation.writes_result() ? operation.result.start() : nullptr);
   } else if (is_atomic(operation.action)) {
     for_each_piece(operation, granularity, [&](const Shape& shape, const std::byte* operands, std::byte* fetched) {
       accumulate_shape(lock, operation.op, operation.element, base, shape, operands, fetched);

@@ -63,7 +63,8 @@ void Window::fence(bool no_precede, bool no_succeed) {
 uint64_t Window::radix() const { return team_->is_on_one_host() ? kRadixOnOneHost : kRadixBetweenHosts; }
 
 uint64_t Window::distance_to(int rank) const {
-  return static_cast<uint64_t>(rank - team_->rank() + (rank < team_->rank() ? team_->size() : 0));
+  const int64_t ahead = int64_t{rank} - team_->rank();
+  return static_cast<uint64_t>(ahead < 0 ? ahead + size_ : ahead);
 }
 
 Peer& Window::peer_at(uint64_t distance) {
