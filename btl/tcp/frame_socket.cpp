@@ -12,9 +12,9 @@ constexpr size_t kLongestJoined = 2 * kKiB;
 // Enough for a batch, and little of a payload that could have been placed.
 constexpr size_t kFirstRead = 36 * kKiB;
 // Enough for the head of the frame after a long one.
-constexpr size_t kLookAhead = Endpoint::kLongestBorrowingHead + 64;
+constexpr size_t kLookAhead = 2 * Endpoint::kLongestBorrowingHead;
 
-using Parts = std::array<Bytes, 3>;
+using Parts = std::array<Bytes, 4>;
 
 ssize_t send_joined(int socket, const Parts& parts, size_t done) {
   std::array<std::byte, kLongestJoined> joined;
@@ -43,8 +43,9 @@ FrameSocket::FrameSocket(int socket, Receiver& receiver, size_t largest)
     : socket_(socket),
       receiver_(receiver),
       largest_(largest),
-      buffer_(std::make_unique_for_overwrite<std::byte[]>(largest + kFirstRead)),
-      entry_(ledger::Kind::pool, "socket buffer", buffer_.get(), largest + kFirstRead),
+      storage_(std::make_unique_for_overwrite<std::byte[]>(largest + kFirstRead + kPage)),
+      entry_(ledger::Kind::pool, "socket buffer", storage_.get(), largest + kFirstRead + kPage),
+      buffer_(storage_.get() + -reinterpret_cast<uintptr_t>(storage_.get()) % kPage),
       next_read_(kFirstRead) {}
 
 void FrameSocket::send(MessagePtr message) {
@@ -66,8 +67,10 @@ int FrameSocket::push() {
 }
 
 bool FrameSocket::write(const Message& message) {
+  static constexpr std::array<std::byte, kPayloadAlignment> kZeroes{};
   const Prefix prefix{static_cast<uint32_t>(message.head().size()), static_cast<uint32_t>(message.payload().size())};
-  const Parts parts{std::as_bytes(std::span(&prefix, 1)), message.head(), message.payload()};
+  const Parts parts{std::as_bytes(std::span(&prefix, 1)), message.head(), Bytes(kZeroes).first(prefix.padding()),
+                    message.payload()};
   written_ += moved(prefix.whole() <= kLongestJoined ? send_joined(socket_, parts, written_)
                                                      : send_gathered(socket_, parts, written_));
   if (written_ < prefix.whole()) return false;
@@ -93,14 +96,14 @@ void FrameSocket::end(std::string reason) {
 
 FrameSocket::Prefix FrameSocket::prefix_at(size_t offset) const {
   Prefix prefix{};
-  std::memcpy(&prefix, buffer_.get() + offset, sizeof prefix);
+  std::memcpy(&prefix, buffer_ + offset, sizeof prefix);
   return prefix;
 }
 
 int FrameSocket::read() {
   if (!failure_.empty()) return 0;
   if (placed_) return read_in_place();
-  const size_t bytes = receive(buffer_.get() + filled_, next_read_);
+  const size_t bytes = receive(buffer_ + filled_, next_read_);
   if (bytes == 0) return 0;
   filled_ += bytes;
   deliver_whole_frames();
@@ -116,34 +119,34 @@ void FrameSocket::deliver_whole_frames() {
   size_t start = 0;
   while (filled_ - start >= sizeof(Prefix)) {
     const Prefix prefix = prefix_at(start);
-    if (prefix.whole() - sizeof(Prefix) > largest_) return end("it has sent a frame that is too long");
+    if (size_t{prefix.head} + prefix.payload > largest_) return end("it has sent a frame that is too long");
     if (filled_ - start < prefix.whole()) break;
-    const std::byte* head = buffer_.get() + start + sizeof(Prefix);
-    receiver_.receive({{head, prefix.head}, {head + prefix.head, prefix.payload}});
+    const std::byte* head = buffer_ + start + sizeof(Prefix);
+    receiver_.receive({{head, prefix.head}, {buffer_ + start + prefix.before_payload(), prefix.payload}});
     start += prefix.whole();
   }
   filled_ -= start;
-  if (start > 0) std::memmove(buffer_.get(), buffer_.get() + start, filled_);
+  if (start > 0) std::memmove(buffer_, buffer_ + start, filled_);
 }
 
 void FrameSocket::try_placing() {
   const Prefix prefix = prefix_at(0);
-  if (filled_ < prefix.through_head()) {
-    if (prefix.payload > 0) next_read_ = prefix.through_head() - filled_;
+  if (filled_ < prefix.before_payload()) {
+    if (prefix.payload > 0) next_read_ = prefix.before_payload() - filled_;
     return;
   }
-  std::byte* place = receiver_.place_for({buffer_.get() + sizeof(Prefix), prefix.head}, prefix.payload);
+  std::byte* place = receiver_.place_for({buffer_ + sizeof(Prefix), prefix.head}, prefix.payload);
   if (!place) return;
-  std::copy(buffer_.get() + prefix.through_head(), buffer_.get() + filled_, place);
-  placed_ = filled_ - prefix.through_head();
+  std::copy(buffer_ + prefix.before_payload(), buffer_ + filled_, place);
+  placed_ = filled_ - prefix.before_payload();
 }
 
 int FrameSocket::read_in_place() {
   const Prefix prefix = prefix_at(0);
-  const Bytes head(buffer_.get() + sizeof(Prefix), prefix.head);
+  const Bytes head(buffer_ + sizeof(Prefix), prefix.head);
   // Asked anew each time, since the memory may have been detached or given up meanwhile.
   std::byte* place = receiver_.place_for(head, prefix.payload);
-  if (!place) place = buffer_.get() + prefix.through_head();
+  if (!place) place = buffer_ + prefix.before_payload();
   const size_t bytes = receive(place + *placed_, prefix.payload - *placed_);
   if ((*placed_ += bytes) == prefix.payload) {
     placed_.reset();

@@ -30,13 +30,20 @@ class FrameSocket {
   const std::string& failure() const { return failure_; }
 
  private:
+  // The kernel's copy is twenty times slower on Zen 3 if it goes 1 to 31 bytes further into a page than it comes from.
+  // A frame mostly starts one of the kernel's pages, and long buffers mostly lie just past the start of theirs. So a
+  // payload keeps this distance from the start of its frame, and buffer_ starts a page.
+  static constexpr size_t kPayloadAlignment = 512;
+  static constexpr size_t kPage = 4 * kKiB;
+
   // Goes before each frame.
   struct Prefix {
     uint32_t head;
     uint32_t payload;
 
-    size_t through_head() const { return sizeof(Prefix) + head; }
-    size_t whole() const { return through_head() + payload; }
+    size_t padding() const { return payload > 0 ? -(sizeof(Prefix) + head) % kPayloadAlignment : 0; }
+    size_t before_payload() const { return sizeof(Prefix) + head + padding(); }
+    size_t whole() const { return before_payload() + payload; }
   };
 
   // Whether all of the message has left.
@@ -58,8 +65,9 @@ class FrameSocket {
   std::deque<MessagePtr> backlog_;
   size_t written_ = 0;  // Of the first message that has not left.
 
-  std::unique_ptr<std::byte[]> buffer_;  // Starts with the first frame that is not delivered.
+  std::unique_ptr<std::byte[]> storage_;
   ledger::Entry entry_;
+  std::byte* buffer_;  // Starts with the first frame that is not delivered.
   size_t filled_ = 0;
   size_t next_read_;
   std::optional<size_t> placed_;  // How much of that frame's payload has gone straight to its destination.

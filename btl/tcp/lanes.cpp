@@ -11,6 +11,8 @@ namespace {
 
 // Each takes a descriptor and a buffer.
 constexpr size_t kMostLanes = 64;
+// Below a full packet of a long transfer, which is slower with an acknowledgement for each.
+constexpr int kFavouritesLowWater = 24 * kKiB;
 constexpr int kSocketFlags = SOCK_NONBLOCK | SOCK_CLOEXEC;
 
 void find_address(std::string_view device, LaneOffer& offer) {
@@ -186,7 +188,7 @@ void TcpLanes::note_traffic(TcpLane& lane) {
 // Below the mark, the kernel tells no epoll descriptor of new data, and acknowledges it before the reader comes.
 void TcpLanes::note_arrival(TcpLane& lane) {
   note_traffic(lane);
-  if (!has_favourite() && !on_progress_thread && ++streak_ == kLongStreak) lane.set_low_water(64 * kKiB);
+  if (!has_favourite() && !on_progress_thread && ++streak_ == kLongStreak) lane.set_low_water(kFavouritesLowWater);
 }
 
 }  // namespace farside

@@ -86,7 +86,7 @@ TEST_F(FrameSockets, FramesSurviveACutAtEveryByte) {
   const ByteVector frame = dice.bytes(40);
   collector.places = true;
   writer.send(message_of(frame, 10));
-  ByteVector wire(100);
+  ByteVector wire(kKiB);
   wire.resize(recv(ends[1].descriptor(), wire.data(), wire.size(), 0));
   for (size_t cut = 1; cut < wire.size(); ++cut) {
     for (const Bytes part : {Bytes(wire).first(cut), Bytes(wire).subspan(cut)}) {
