@@ -60,6 +60,8 @@ class Endpoint : public Counted {
   virtual RemoteMemory* memory() { return nullptr; }
   // Whether the peer's application is known not to poll.
   virtual bool peer_is_away() const { return false; }
+  // Returns whether the peer seems free to help, having begun none of its own for the last few calls.
+  virtual bool begin_long_copy() { return false; }
 
   FrameLimits limits() const { return limits_; }
   // Why the peer cannot be reached any more; empty while it can.

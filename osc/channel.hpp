@@ -17,7 +17,6 @@ class Channel {
   Endpoint& endpoint() const { return link_.endpoint(); }
   Link& link() { return link_; }
   bool waits_for_lock() const { return executor_.waits_for_lock(); }
-  bool has_delegated_lately() { return executor_.has_delegated_lately(); }
   Outbox& outbox() { return outbox_; }
   // The btl no longer refers to this channel.
   bool is_drained() const { return outbox_.unsent().messages == 0 && executor_.unsent().messages == 0; }

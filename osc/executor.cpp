@@ -10,7 +10,6 @@ namespace {
 
 // Flow control keeps an origin far below this.
 constexpr size_t kMostParked = 4 * size_t{kFlowWindow};
-constexpr uint32_t kDelegationEcho = 16;
 constexpr size_t kLargestFlattened = 32 * kKiB;
 
 // Empty if it is cut short, or has a part without data.
@@ -174,7 +173,6 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
     case Action::pull:
     case Action::push: {
       const RemoteAddress origin(*FrameReader({{data, sizeof(uint64_t)}, {}}).read<uint64_t>());
-      delegation_echo_ = kDelegationEcho;
       RemoteMemory* memory = link_.endpoint().memory();
       const bool copied = memory && (command.action == Action::pull ? memory->read(origin, shape, base)
                                                                     : memory->write(origin, shape, base));

@@ -32,8 +32,6 @@ class Executor {
   bool is_parked() const { return !parked_.empty(); }
   // Whether what it waits for can come about without this process doing anything.
   bool waits_for_lock() const { return claim_.has_value(); }
-  // Whether the origin has had this rank copy for it since the last few calls of this.
-  bool has_delegated_lately() { return delegation_echo_ > 0 && delegation_echo_-- > 0; }
   const Unsent& unsent() const { return unsent_; }
 
  private:
@@ -73,7 +71,6 @@ class Executor {
   Unsent unsent_;
   MessagePtr reply_;
   uint32_t finished_mark_ = 0;
-  uint32_t delegation_echo_ = 0;
   bool refused_last_ = false;
   std::optional<LockClaim> claim_;
   std::optional<LockMode> held_;

@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 
 // The host's progress costs more than ours, and may yield.
 constexpr unsigned kRoundsPerHostProgress = 64;
-// Other threads get the lock this often.
+// Requests complete, and the progress thread can get the lock, this often.
 constexpr unsigned kRoundsPerRelease = 8;
 // Longer than a round trip; after it, the rank that we wait for may well need this core.
 constexpr auto kSpinTime = 60us;
@@ -58,7 +58,7 @@ thread_local Core core;
   if (locks_) fabric_.check();
   // Other waiters hand the core on at once, so spinning only holds them up.
   const bool is_shared = cores_are_shared.load(std::memory_order_relaxed);
-  if (++patience.rounds % kRoundsPerRelease != 0 && held_ && !patience.yields && !is_shared) {
+  if (++patience.rounds % kRoundsPerRelease != 0 && held_ && is_only_thread_ && !patience.yields && !is_shared) {
     fabric_.poll_under_lock();
     return {};
   }

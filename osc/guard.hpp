@@ -14,6 +14,10 @@ class Guard {
   Guard& operator=(const Guard&) = delete;
   ~Guard() { release(); }
 
+  // Lets waits keep the lock between polls. With other application threads, those would spin for it, perhaps on the
+  // core of the rank that is waited for.
+  void note_only_thread() { is_only_thread_ = true; }
+
   void acquire() {
     if (locks_) fabric_.lock();
     held_ = locks_;
@@ -55,6 +59,7 @@ class Guard {
   Fabric& fabric_;
   bool locks_;
   bool held_ = false;
+  bool is_only_thread_ = false;
 };
 
 }  // namespace farside

@@ -108,6 +108,7 @@ class Window final : private Inbox {
   template <class Done>
   void await(Guard& guard, const char* what, Peer* peer, Done done) {
     Vigil vigil{what, peer};
+    if (!threaded_) guard.note_only_thread();
     guard.wait_until(done, [&](Clock::time_point now) { keep_vigil(vigil, now); });
   }
   static void count_operation(RouteCounts& counts, const Operation& operation) {

@@ -193,7 +193,7 @@ bool Window::share_copy(Guard& guard, Peer& peer, RemoteAddress base, const Oper
       !fabric_.settings().progress_thread) {
     return false;
   }
-  if (peer.channel->has_delegated_lately()) return false;  // It has long copies of its own to do.
+  if (!peer.channel->endpoint().begin_long_copy()) return false;
   const bool puts = operation.action == Action::put;
   std::byte* local = puts ? operation.origin.start() : operation.result.start();
   const RemoteAddress remote = base + operation.target.bounds().lower;

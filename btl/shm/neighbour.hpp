@@ -39,6 +39,7 @@ struct Mailbox {
   alignas(kCacheLine) std::atomic<bool> rung{false};
   // Threads of the owner that have given their core to another waiter, and will poll when they get it back.
   alignas(kCacheLine) std::atomic<uint32_t> yielding{0};
+  std::atomic<uint32_t> long_copies{0};  // That the owner has begun.
 };
 
 // A part of a neighbour's arena, mapped here.

@@ -17,6 +17,8 @@ using namespace std::chrono_literals;
 constexpr FrameLimits kLimits{.largest = 32 * kKiB - kCacheLine, .batch = 1 * kKiB};
 constexpr size_t kSmallestRing = 128 * kKiB;
 constexpr size_t kLargestRing = 256 * kKiB;
+// Two ranks that copy to each other do not keep exact step.
+constexpr uint32_t kCopiesAlone = 16;
 constexpr size_t kRingBudget = 8 * kMiB;
 // Several round trips, so that a peer that polls is seldom taken to be away.
 constexpr auto kLookInterval = 8us;
@@ -75,6 +77,13 @@ void ShmEndpoint::send(MessagePtr message) {
   if (peer_is_away()) neighbour_.ring_doorbell();
   next_look_.reset();
   if (!std::exchange(watched_, true)) btl_.watched_.push_back(this);
+}
+
+bool ShmEndpoint::begin_long_copy() {
+  btl_.mailbox_->long_copies.fetch_add(1, std::memory_order_relaxed);
+  const uint32_t begun = neighbour_.mailbox().long_copies.load(std::memory_order_relaxed);
+  if (std::exchange(long_copies_seen_, begun) != begun) copies_to_do_alone_ = kCopiesAlone;
+  return copies_to_do_alone_ == 0 || --copies_to_do_alone_ == 0;
 }
 
 int ShmEndpoint::drain_backlog() {

@@ -32,6 +32,7 @@ class ShmEndpoint final : public Endpoint {
   void send(MessagePtr message) override;
   RemoteMemory* memory() override { return cross_memory_ ? &neighbour_ : nullptr; }
   bool peer_is_away() const override { return neighbour_.mailbox().away.load(std::memory_order_relaxed); }
+  bool begin_long_copy() override;
 
  private:
   friend class ShmBtl;
@@ -47,6 +48,8 @@ class ShmEndpoint final : public Endpoint {
   SharedPtr<RingHeader> ring_memory_;
   std::optional<RingWriter> ring_;
   std::deque<MessagePtr> backlog_;
+  uint32_t long_copies_seen_ = 0;
+  uint32_t copies_to_do_alone_ = 0;
   bool watched_ = false;
   std::optional<Clock::time_point> next_look_;
 };
