@@ -204,7 +204,7 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
     return Outcome::done;
   }
   for (Bytes rest = fetched; !rest.empty();) {
-    const size_t step = std::min(rest.size(), longest_reply_part());
+    const size_t step = std::min(rest.size(), link_.longest_data());
     copy_bytes(reply(step).append(step), rest.data(), step);
     rest = rest.subspan(step);
   }
@@ -216,7 +216,7 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
   const Layout layout(shape, 1, 0);
   Stream source(base, layout);
   while (left > 0) {
-    uint64_t step = std::min<uint64_t>(left, longest_reply_part());
+    uint64_t step = std::min<uint64_t>(left, link_.longest_data());
     const bool borrows = link_.is_worth_borrowing(step) && source.run_ahead() >= step;
     if (!borrows) step = std::min(step, kLongestPackedPart);
     if (reply_ && reply_->size() > (borrows ? Endpoint::kLongestBorrowingHead : kLongestPackedPart - step))

@@ -57,7 +57,6 @@ class Executor {
   void execute(const Command& command, const Shape& shape, const std::byte* data);
   Outcome run_on_device(const Command& command, const Shape& shape, const std::byte* data);
   void reply_with(std::byte* base, const Shape& shape);
-  size_t longest_reply_part() const { return link_.endpoint().limits().largest - Endpoint::kLongestBorrowingHead; }
   bool has_lent_memory();
   // Makes sure that there is a reply, with room for `bytes` more.
   Message& reply(size_t bytes);

@@ -42,6 +42,8 @@ class Link {
 
   Agenda& agenda() const { return agenda_; }
   Endpoint& endpoint() const { return endpoint_; }
+  // The most data that fits a frame beside its commands.
+  size_t longest_data() const { return endpoint_.limits().largest - Endpoint::kLongestBorrowingHead; }
   // Borrowed data ends its frame, so shorter data is copied to share one.
   bool is_worth_borrowing(uint64_t bytes) const {
     return bytes >= std::max<uint64_t>(kBorrowFrom, endpoint_.limits().batch);

@@ -67,7 +67,8 @@ bool Outbox::submit(const Operation& operation, RemoteAddress base, size_t granu
 }
 
 bool Outbox::fits_one_command(const Operation& operation, const Shape& shape, size_t granularity) const {
-  return operation.bytes + shape.pattern().size_bytes() <= std::min<uint64_t>(longest_data(), kLongestPackedPart) &&
+  return operation.bytes + shape.pattern().size_bytes() <=
+             std::min<uint64_t>(link_.longest_data(), kLongestPackedPart) &&
          (!is_atomic(operation.action) || operation.bytes <= granularity);
 }
 
@@ -106,7 +107,7 @@ void Outbox::continue_transfer() {
 
 void Outbox::add_piece(Transfer& transfer) {
   const Operation& operation = transfer.operation;
-  const size_t room = longest_data();
+  const size_t room = link_.longest_data();
   const auto most_blocks = static_cast<uint32_t>(room / 2 / sizeof(Block));
 
   uint64_t most = operation.target.is_run() ? room : room / 2;

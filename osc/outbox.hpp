@@ -83,7 +83,6 @@ class Outbox {
   };
 
   bool flow_allows_more() const { return issued_ - confirmed_ < kFlowWindow && !agenda_.pool.is_overdrawn(); }
-  size_t longest_data() const { return link_.endpoint().limits().largest - Endpoint::kLongestBorrowingHead; }
   void make_room(Action action, size_t bytes);
   void begin_batch();
   void add_command(Command command, RemoteAddress base, const Shape& shape, uint64_t data_to_follow);
