@@ -1,5 +1,6 @@
 """Runs rows on all implementations in interleaved rounds, so that a change in the machine's speed touches all alike."""
 
+import copy
 import itertools
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from .csv_file import OK, read_records
 from .implementations import FARSIDE, Implementation, choose_implementations, own_benchmark, peers_among
 from .job import Runner
 from .placement import Placement, choose_cpus, setting_title
-from .results import Outcome, Results, Sample
+from .results import Results
 from .status import Status
 
 # A peer that is this many times slower than another will not be the best, however the rounds vary.
@@ -64,7 +65,7 @@ class Comparison:
         rounds, title = self.arguments.rounds, setting_title(self.placement.hosts, window)
         total = sum(len(job_rows) for _, job_rows in jobs)
         done = (number - 1) * total
-        samples: list[tuple[str, str, Outcome]] = []
+        earlier_samples = copy.deepcopy(results.samples)
         distances = [self.core_distance()] if self.arguments.steady else []
         for implementation, job_rows in jobs:
             name = implementation.name
@@ -73,18 +74,14 @@ class Comparison:
             done += len(job_rows) - len(wanted)
             self.status.show(done / (rounds * total), where)
             for row, outcome in runner.run(implementation, window, wanted):
-                if isinstance(outcome, Sample):
-                    samples.append((name, row.name, outcome))
-                else:
-                    results.add(name, row.name, outcome)
+                results.add(name, row.name, outcome)
                 done += 1
                 self.status.show(done / (rounds * total), f"{where}: {row.name}")
             if distances:
                 distances.append(self.core_distance())
                 if may_give_up and max(distances) > MOVED * min(distances):
+                    results.samples = earlier_samples
                     return False
-        for sample in samples:
-            results.add(*sample)
         if distances:
             print(f"{title}, round {number}: the cores were {min(distances)} to {max(distances)} ns apart")
         return True
