@@ -131,6 +131,11 @@ Window::Window(Kind kind, MPI_Aint bytes, const WindowOptions& with)
   else
     MPI_Win_create(base_, bytes, with.unit, with.info, comm_, &win_);
   if (with.zeroed && bytes > 0) std::memset(base_, 0, bytes);
+#ifdef __SANITIZE_THREAD__
+  // The allgather orders those stores before the progress thread's accesses, but by way of other processes, which
+  // ThreadSanitizer cannot see. A fence takes that thread's lock.
+  MPI_Win_fence(MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED, win_);
+#endif
 
   Peer self{0, dynamic_ ? 1 : with.unit};
   if (dynamic_ && bytes > 0) {
