@@ -2,6 +2,9 @@
 #include "ompi_config.h"
 
 #include <stdatomic.h>
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
 
 #include "ompi/request/request.h"
 #include "osc/host/bridge.h"
@@ -44,6 +47,10 @@ MPI_Request farside_new_request(MPI_Win win) {
 
 void farside_complete_request(MPI_Request request, int error) {
   request->req_status.MPI_ERROR = error;
+#ifdef __SANITIZE_THREAD__
+  /* The waiter synchronises in Open MPI, which is not instrumented. It then frees the request, which acquires this. */
+  __tsan_release(&((struct request*)request)->owners);
+#endif
   ompi_request_complete(request, true);
   release(request);
 }
