@@ -112,8 +112,9 @@ void Outbox::add_piece(Transfer& transfer) {
 
   uint64_t most = operation.target.is_run() ? room : room / 2;
   if (!operation.is_contiguous()) most = std::min(most, kLongestPackedPart);
-  if (operation.action == Action::get) most = kLargestFetch;
   if (is_atomic(operation.action)) most = std::min<uint64_t>(most, transfer.granularity);
+  if (most < transfer.left && most > kTwoPackets) most -= most % kTwoPackets;
+  if (operation.action == Action::get) most = kLargestFetch;
 
   if (transfer.left_to_probe > 0) {
     const Shape shape = transfer.probe.next(std::min<uint64_t>(transfer.left_to_probe, kLargestFetch), most_blocks);
