@@ -258,6 +258,21 @@ TEST(Channels, LargePayloadsAreBorrowed) {
   EXPECT_EQ(pair.target.endpoint.borrowed_bytes, kMiB);
 }
 
+TEST(Channels, AnAccumulateIsCutAtWholePacketsOnlyIfItExceedsOneHoldOfTheLock) {
+  const auto payloads_of = [](size_t bytes) {
+    Pair pair(bytes, false, {.largest = kMiB, .batch = 32 * kKiB});
+    ByteVector data(bytes);
+    pair.submit(Action::accumulate, 0, Layout(bytes), data.data());
+    pair.outbox().ship();
+    std::vector<size_t> kibibytes;
+    for (const MessagePtr& frame : pair.origin.endpoint.in_flight) kibibytes.push_back(frame->payload().size() / kKiB);
+    pair.flush();
+    return kibibytes;
+  };
+  EXPECT_EQ(payloads_of(256 * kKiB), std::vector<size_t>{256});
+  EXPECT_EQ(payloads_of(600 * kKiB), (std::vector<size_t>{254, 254, 92}));
+}
+
 size_t bytes_in_flight(const FakeRank& rank) {
   size_t bytes = 0;
   for (const MessagePtr& message : rank.endpoint.in_flight) bytes += message->size();
