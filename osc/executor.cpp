@@ -269,9 +269,9 @@ void Executor::describe_region(uint64_t address) {
   if (const auto next = exposure_.registered.upper_bound(address); next != exposure_.registered.begin()) {
     const auto& [start, region] = *std::prev(next);
     if (address - start < region.size) {
-      answer = {start, region.size, {}};
       const Bytes key = region.registration->key();
-      std::copy(key.begin(), key.end(), answer.key.begin());
+      answer = {start, region.size, key.size(), {}};
+      std::copy(key.begin(), key.end(), answer.key_bytes.begin());
     }
   }
   reply(sizeof answer).append_value(answer);

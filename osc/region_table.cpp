@@ -43,16 +43,17 @@ void RegionTable::attach(AddressRange region) {
   index_.root = insert(index_.root, new_node(region));
 }
 
-void RegionTable::detach(RemoteAddress start) {
+bool RegionTable::detach(RemoteAddress start) {
   if (const auto empty = empty_regions_.find(start.value()); empty != empty_regions_.end()) {
     empty_regions_.erase(empty);
-    return;
+    return false;
   }
   const RegionNode* region = find_overlap(nodes_.get(), index_.root, start.value(), start.value() + 1);
   if (!region || region->start != start.value()) fail(Fault::base, "no attached region starts at ", start);
   const std::lock_guard guard(index_.lock);
   index_.root = erase(index_.root, start.value());
   index_.detaches.fetch_add(1);
+  return true;
 }
 
 uint32_t RegionTable::new_node(AddressRange region) {

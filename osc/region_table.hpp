@@ -40,7 +40,8 @@ class RegionTable {
   explicit RegionTable(RegionIndex& index) : index_(index) {}
 
   void attach(AddressRange region);
-  void detach(RemoteAddress start);
+  // Returns false if what went was an empty region, which may share its address with another.
+  bool detach(RemoteAddress start);
   std::optional<AddressRange> find(AddressRange wanted) const {
     return find_attached(nodes_.get(), index_.root, wanted);
   }

@@ -45,11 +45,10 @@ void Window::attach(const void* base, int64_t size) {
 void Window::detach(const void* base) {
   require_dynamic();
   const Guard guard = enter();
-  exposure_->regions.detach(RemoteAddress::of(base));
-  // What went may have been an empty region at the same address.
-  if (!exposure_->on_device.empty() && !exposure_->regions.find({RemoteAddress::of(base), 1}))
-    exposure_->on_device.forget(RemoteAddress::of(base));
-  exposure_->registered.erase(RemoteAddress::of(base).value());
+  const RemoteAddress start = RemoteAddress::of(base);
+  if (!exposure_->regions.detach(start)) return;
+  exposure_->on_device.forget(start);
+  exposure_->registered.erase(start.value());
 }
 
 // Leaves the region in peer.region.

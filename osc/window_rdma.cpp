@@ -103,7 +103,7 @@ std::unique_ptr<RemoteRegion> Window::open_attached(Guard& guard, Peer& peer, Ad
   outbox.describe(range.start, answer);
   await_mark(guard, peer, outbox.flush());
   if (!AddressRange{RemoteAddress(answer.start), answer.size}.contains(range)) return nullptr;
-  return peer.rdma->endpoint.open_region(answer.key);
+  return peer.rdma->endpoint.open_region(answer.key());
 }
 
 // Admits the peer without its CPU. Returns false if that takes a message: in an active epoch, or behind a lock that is

@@ -5,6 +5,7 @@
 //   refusal = FrameHeader Refusal
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstring>
@@ -91,7 +92,10 @@ struct Repeat {
 struct RegionKey {
   uint64_t start;
   uint64_t size;  // Zero unless the region is registered.
-  std::array<std::byte, Registration::kLongestKey> key;
+  uint64_t key_length;
+  std::array<std::byte, Registration::kLongestKey> key_bytes;
+
+  Bytes key() const { return Bytes(key_bytes).first(std::min<uint64_t>(key_length, key_bytes.size())); }
 };
 
 struct Refusal {

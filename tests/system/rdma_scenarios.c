@@ -11,16 +11,17 @@ enum { TARGET = 1, LONG_WORDS = 1 << 15, MANY = 100 };
 
 static long sent[LONG_WORDS];
 static long fetched[LONG_WORDS];
+static MPI_Aint start_at_target;
 
 static void put(const struct window* window, int words) {
-  MPI_Put(sent, words, MPI_LONG, TARGET, 0, words, MPI_LONG, window->win);
+  MPI_Put(sent, words, MPI_LONG, TARGET, start_at_target, words, MPI_LONG, window->win);
 }
 
 static void put_and_get_back(const struct window* window, int words) {
   for (int i = 0; i < words; ++i) sent[i] = (long)words * 3 + i;
   put(window, words);
   MPI_Win_flush(TARGET, window->win);
-  MPI_Get(fetched, words, MPI_LONG, TARGET, 0, words, MPI_LONG, window->win);
+  MPI_Get(fetched, words, MPI_LONG, TARGET, start_at_target, words, MPI_LONG, window->win);
   MPI_Win_flush(TARGET, window->win);
   require(memcmp(sent, fetched, words * sizeof *sent) == 0, "the get returns what was put");
 }
@@ -57,6 +58,19 @@ static void use_stopped_target(enum kind kind, int locks_first) {
   }
   MPI_Barrier(MPI_COMM_WORLD);
   if (rank_in(MPI_COMM_WORLD) == TARGET) require(window.words[7] == LONG_WORDS * 3 + 7, "the target holds the data");
+  close_window(&window);
+}
+
+/* An empty region that comes and goes at the same address must leave the other one registered. */
+static void use_attached_region(void) {
+  struct window window = open_window(DYNAMIC, MPI_COMM_WORLD, LONG_WORDS);
+  MPI_Win_attach(window.win, window.words, 0);
+  MPI_Win_detach(window.win, window.words);
+  MPI_Get_address(window.words, &start_at_target);
+  MPI_Bcast(&start_at_target, 1, MPI_AINT, TARGET, MPI_COMM_WORLD);
+  MPI_Win_lock_all(MPI_MODE_NOCHECK, window.win);
+  if (rank_in(MPI_COMM_WORLD) == 0) put_and_get_back(&window, LONG_WORDS);
+  MPI_Win_unlock_all(window.win);
   close_window(&window);
 }
 
@@ -99,6 +113,8 @@ int main(int argc, char** argv) {
   if (strcmp(argv[1], "stopped_target") == 0) {
     use_stopped_target(ALLOCATE, number != 0);
     use_stopped_target(CREATE_PRIVATE, number != 0);
+  } else if (strcmp(argv[1], "attached_region") == 0) {
+    use_attached_region();
   } else if (strcmp(argv[1], "beyond_the_limit") == 0) {
     use_windows_beyond_the_limit();
   } else {

@@ -30,8 +30,8 @@ class OnDevice(JobCase):
         parameters = farside(btl=btl, ranks_per_host=ranks_per_host, trace="summary,connect")
         return self.output_of([*mpirun(parameters, seconds=900), "-n", str(ranks), *ON_DEVICE, *program])
 
-    def run_suite(self, btl: str, suites: str, *, ranks: int = 2, ranks_per_host: int = 1) -> None:
-        program = [str(BUILD / "tests/mpi/mpi_tests"), "--reduced", "--gtest_brief=1", f"--gtest_filter={suites}"]
+    def run_suite(self, btl: str, suites: str, *options: str, ranks: int = 2, ranks_per_host: int = 1) -> None:
+        program = [str(BUILD / "tests/mpi/mpi_tests"), "--gtest_brief=1", f"--gtest_filter={suites}", *options]
         output = self.run_on(btl, program, ranks=ranks, ranks_per_host=ranks_per_host)
         counters = counters_in(output)
         for kind in ("writes", "reads", "atomics") if btl == "verbs" else ("writes", "reads"):
@@ -41,16 +41,22 @@ class OnDevice(JobCase):
 
 class Quick(OnDevice):
     def test_part_of_the_suite_on_verbs(self) -> None:
-        self.run_suite("verbs", QUICK_SUITES)
+        self.run_suite("verbs", QUICK_SUITES, "--reduced")
 
     def test_part_of_the_suite_on_ucx(self) -> None:
-        self.run_suite("ucx", QUICK_SUITES)
+        self.run_suite("ucx", QUICK_SUITES, "--reduced")
 
     def test_a_stopped_target_on_verbs(self) -> None:
         self.run_on("verbs", [PROGRAMS / "rdma_scenarios", "stopped_target", "0"])
 
     def test_a_stopped_target_on_ucx(self) -> None:
         self.run_on("ucx", [PROGRAMS / "rdma_scenarios", "stopped_target", "1"])
+
+    def test_long_transfers_on_a_dynamic_window_use_rdma(self) -> None:
+        for btl in ("verbs", "ucx"):
+            with self.subTest(btl):
+                counters = counters_in(self.run_on(btl, [PROGRAMS / "rdma_scenarios", "attached_region", "0"]))
+                self.assertEqual((counters["writes"], counters["reads"]), (1, 1))
 
 
 class Suite(OnDevice):
@@ -61,7 +67,8 @@ class Suite(OnDevice):
         self.run_suite("ucx", "-Heavy*")
 
     def test_mixed_routes_on_verbs(self) -> None:
-        self.run_suite("verbs", f"{QUICK_SUITES}:Atomics*/allocate:Fence*/allocate", ranks=3, ranks_per_host=2)
+        suites = f"{QUICK_SUITES}:Atomics*/allocate:Fence*/allocate"
+        self.run_suite("verbs", suites, "--reduced", ranks=3, ranks_per_host=2)
 
 
 class Addresses(OnDevice, test_addresses.AddressCase):
