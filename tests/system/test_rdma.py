@@ -26,8 +26,8 @@ class OnDevice(JobCase):
         if not os.environ.get("RDMA_GUEST"):
             self.skipTest("needs the Soft-RoCE device of scripts/rdma-guest")
 
-    def run_on(self, btl: str, program: Words, *, ranks: int = 2, ranks_per_host: int = 1) -> str:
-        parameters = farside(btl=btl, ranks_per_host=ranks_per_host, trace="summary,connect")
+    def run_on(self, btl: str, program: Words, *, ranks: int = 2, ranks_per_host: int = 1, **more: object) -> str:
+        parameters = farside(btl=btl, ranks_per_host=ranks_per_host, trace="summary,connect", **more)
         return self.output_of([*mpirun(parameters, seconds=900), "-n", str(ranks), *ON_DEVICE, *program])
 
     def run_suite(self, btl: str, suites: str, *options: str, ranks: int = 2, ranks_per_host: int = 1) -> None:
@@ -83,8 +83,11 @@ class Costs(OnDevice):
     ROUNDS = 20
 
     def assert_costs(self, scenario: str, **each_round: int) -> None:
+        # The progress thread would send a part of a batch at each tick.
         few, more = (
-            counters_in(self.run_on("verbs", [PROGRAMS / "rdma_scenarios", scenario, str(1 + extra)]))
+            counters_in(
+                self.run_on("verbs", [PROGRAMS / "rdma_scenarios", scenario, str(1 + extra)], progress_thread=0)
+            )
             for extra in (0, self.ROUNDS)
         )
         extra = more - few
