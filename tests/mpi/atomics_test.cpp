@@ -39,6 +39,55 @@ TEST_P(Atomics, CompareAndSwapLosesNoIncrement) {
   EXPECT_EQ(window.local(0), world.rank == 0 ? rounds * world.size : 0);
 }
 
+TEST_P(Atomics, TheWholeTargetIsFetchedThoughTheOriginIsShorter) {
+  const Window window(kind(), 16);
+  const int ones[] = {1, 1};
+  std::fill_n(window.data<int>(), 4, 7);
+  window.epoch([&] {
+    for (const int operands : {0, 2}) {
+      int fetched[4] = {};
+      MPI_Request request;
+      MPI_Rget_accumulate(ones, operands, MPI_INT, fetched, 4, MPI_INT, world.next, window.at(world.next), 4, MPI_INT,
+                          MPI_SUM, window, &request);
+      MPI_Wait(&request, MPI_STATUS_IGNORE);
+      EXPECT_TRUE(all_equal(fetched, 4, 7)) << operands << " operands";
+    }
+  });
+  EXPECT_TRUE(all_equal(window.data<int>(), 2, 8));
+  EXPECT_TRUE(all_equal(window.data<int>() + 2, 2, 7));
+}
+
+TEST_P(Atomics, BytesMayReplaceAndFetchAnotherType) {
+  const Window window(kind(), 8);
+  const int values[] = {1000, 1000};
+  int fetched[2] = {};
+  const MPI_Aint where = window.at(world.next);
+  window.epoch([&] {
+    MPI_Accumulate(values, 8, MPI_BYTE, world.next, where, 2, MPI_INT, MPI_REPLACE, window);
+    MPI_Get_accumulate(nullptr, 0, MPI_BYTE, fetched, 8, MPI_BYTE, world.next, where, 2, MPI_INT, MPI_NO_OP, window);
+  });
+  EXPECT_TRUE(all_equal(window.data<int>(), 2, 1000));
+  EXPECT_TRUE(all_equal(fetched, 2, 1000));
+}
+
+TEST_P(Atomics, TypesOfFortranKindsAreSummed) {
+  const Window window(kind(), 16);
+  MPI_Datatype integer;
+  MPI_Datatype real;
+  MPI_Type_create_f90_integer(9, &integer);
+  MPI_Type_create_f90_real(15, MPI_UNDEFINED, &real);
+  const int whole = 200;
+  const double half = 0.5;
+  window.epoch([&] {
+    for (int i = 0; i < 3; ++i) {
+      MPI_Accumulate(&whole, 1, integer, world.next, window.at(world.next), 1, integer, MPI_SUM, window);
+      MPI_Accumulate(&half, 1, real, world.next, window.at(world.next, 8), 1, real, MPI_SUM, window);
+    }
+  });
+  EXPECT_EQ(window.local(0), 600);
+  EXPECT_EQ(window.data<double>()[1], 1.5);
+}
+
 // Sizes and layouts that are likely to take different paths overlap at the start of the window.
 TEST_P(Atomics, OrderHoldsAcrossSmallAndLargeOperations) {
   const int large = scaled(20000);

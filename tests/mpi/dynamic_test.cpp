@@ -9,6 +9,14 @@
 namespace farside::test {
 namespace {
 
+// Collective. Returns the address that the next rank passes.
+MPI_Aint address_at_next_rank(const void* own) {
+  MPI_Aint address = 0;
+  MPI_Get_address(own, &address);
+  MPI_Sendrecv_replace(&address, 1, MPI_AINT, world.previous, 0, world.next, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  return address;
+}
+
 // A dynamic window and a zeroed block of memory, parts of which all ranks attach alike. Accesses go to the next rank.
 class Regions : public KindTest {
  protected:
@@ -23,9 +31,7 @@ class Regions : public KindTest {
   void reserve(int bytes) {
     memory_.emplace(kind(), bytes);
     std::memset(local(0), 0, bytes);
-    MPI_Get_address(local(0), &remote_start_);
-    MPI_Sendrecv_replace(&remote_start_, 1, MPI_AINT, world.previous, 0, world.next, 0, MPI_COMM_WORLD,
-                         MPI_STATUS_IGNORE);
+    remote_start_ = address_at_next_rank(local(0));
   }
 
   std::uint8_t* local(int offset) const { return memory_->data() + offset; }
@@ -183,6 +189,25 @@ INSTANTIATE_FOR(HeavyRegions, dynamic_kinds());
 
 TEST_P(HeavyRegions, HundredThousand) { check_many_regions(scaled(100000), 16); }
 
+// More than a rank keeps mapped of a neighbour's memory.
+TEST_P(HeavyRegions, SpreadOverGibibytes) {
+  constexpr int count = 100;
+  constexpr MPI_Aint spacing = 40 * mib;
+  const UserMemory memory(kind(), count * spacing);
+  const MPI_Aint start = address_at_next_rank(memory.data());
+  for (int i = 0; i < count; ++i) {
+    std::memcpy(memory.data() + i * spacing, &i, 4);
+    MPI_Win_attach(window(), memory.data() + i * spacing, 4);
+  }
+  std::vector<int> fetched(2 * count, -1);
+  window().epoch([&] {
+    for (int i = 0; i < 2 * count; ++i)
+      MPI_Get(&fetched[i], 1, MPI_INT, world.next, start + i % count * spacing, 1, MPI_INT, window());
+  });
+  for (int i = 0; i < 2 * count && !HasFailure(); ++i) EXPECT_EQ(fetched[i], i % count);
+  for (int i = 0; i < count; ++i) MPI_Win_detach(window(), memory.data() + i * spacing);
+}
+
 using BadRegions = Regions;
 INSTANTIATE_FOR(BadRegions, dynamic_kinds());
 
@@ -222,6 +247,28 @@ TEST_P(BadRegions, UnlockReportsAnUnattachedAddressAndStillUnlocks) {
   EXPECT_EQ(error_class(from_put == MPI_SUCCESS ? from_unlock : from_put), MPI_ERR_RMA_RANGE);
   window().settle();
   EXPECT_TRUE(same_bytes(local(0), Bytes(64)));
+}
+
+TEST_P(BadRegions, OnlyTheRequestOfAnUnattachedAddressFails) {
+  reserve(64);
+  attach(0, 32);
+  std::memset(local(0), 5, 64);
+  const int offsets[] = {0, 40, 8};
+  Bytes fetched[] = {Bytes(8), Bytes(8), Bytes(8)};
+  MPI_Request requests[3];
+  int errors[3];
+  attempt([&] {
+    for (int i = 0; i < 3; ++i) {
+      errors[i] =
+          MPI_Rget(fetched[i].data(), 8, MPI_BYTE, world.next, remote(offsets[i]), 8, MPI_BYTE, window(), &requests[i]);
+    }
+    for (int i = 0; i < 3; ++i) {
+      if (errors[i] == MPI_SUCCESS) errors[i] = MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+      EXPECT_EQ(error_class(errors[i]), i == 1 ? MPI_ERR_RMA_RANGE : MPI_SUCCESS) << "request " << i;
+      EXPECT_TRUE(same_bytes(fetched[i].data(), Bytes(8, i == 1 ? 0 : 5)));
+    }
+    return MPI_SUCCESS;
+  });
 }
 
 TEST_P(BadRegions, AttachAndDetach) {

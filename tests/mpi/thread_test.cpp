@@ -85,6 +85,22 @@ TEST_P(Threads, EachLocksItsOwnTarget) {
   EXPECT_EQ(window.local(0), rounds * world.size);
 }
 
+TEST_P(Threads, AllWaitForTheLockThatOneOfThemHasAskedFor) {
+  REQUIRE_RANKS(2);
+  const Window window(kind(), 4);
+  if (world.rank == 0) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+  barrier();
+  if (world.rank == 0) {
+    dawdle();
+    window.put(thread_count, 0, 0);
+    MPI_Win_unlock(0, window);
+  } else {
+    MPI_Win_lock_all(0, window);
+    in_parallel(thread_count, [&](int) { EXPECT_EQ(window.get(0, 0), thread_count); });
+    MPI_Win_unlock_all(window);
+  }
+}
+
 TEST_P(Threads, EachCreatesAndFencesItsOwnWindows) {
   std::deque<SplitComm> comms;
   for (int i = 0; i < thread_count; ++i) comms.emplace_back(0, world.rank);

@@ -103,6 +103,25 @@ TEST_P(Transfers, LessDataThanTheReceiverHolds) {
   EXPECT_TRUE(all_equal(fetched + 2, 2, -1));
 }
 
+// A target that only waits copies a part of each block itself.
+TEST_P(Transfers, LongBlocksInOneDirection) {
+  constexpr int size = 200 * kib + 1;
+  const Window window(kind(), size + 1);
+  const MPI_Aint where = window.at(world.last, 1);
+  window.epoch([&] {
+    for (int round = 0; world.rank == 0 && round < 20; ++round) {
+      const Bytes sent = noise(size, round);
+      Bytes fetched(size);
+      MPI_Put(sent.data(), size, MPI_BYTE, world.last, where, size, MPI_BYTE, window);
+      MPI_Win_flush(world.last, window);
+      MPI_Get(fetched.data(), size, MPI_BYTE, world.last, where, size, MPI_BYTE, window);
+      MPI_Win_flush(world.last, window);
+      EXPECT_TRUE(same_bytes(fetched.data(), sent));
+    }
+  });
+  EXPECT_TRUE(same_bytes(window.data() + 1, world.rank == world.last ? noise(size, 19) : Bytes(size)));
+}
+
 // `send` must leave the buffer free for reuse; this overwrites it at once.
 void check_buffer_reuse(Kind kind, const std::function<void(const Window&, const void*, int, MPI_Aint)>& send) {
   const int sizes[] = {8, 8, 300, 9 * kib, scaled(400 * kib), 8};

@@ -219,6 +219,17 @@ TEST_P(SharedQuery, PointersAliasThePeersMemory) {
   check_aliases(window, kind() == Kind::allocate_shared);
 }
 
+// Such a fence need not wait for ranks that are reached through MPI alone.
+TEST_P(SharedQuery, LoadsFollowTheStoresBeforeAFenceWithNothingToComplete) {
+  const Window window(kind(), 4);
+  const Segment first(window, 0);
+  if (world.rank == 0) dawdle();
+  window.local(0) = 7;
+  MPI_Win_fence(MPI_MODE_NOPRECEDE, window);
+  EXPECT_TRUE(first.size == 0 || *reinterpret_cast<const int*>(first.base) == 7);
+  MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
+}
+
 using SharedWindows = KindTest;
 INSTANTIATE_FOR(SharedWindows, std::vector({Kind::allocate_shared}));
 
