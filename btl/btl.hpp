@@ -7,8 +7,8 @@
 
 #include "btl/message.hpp"
 #include "common/address.hpp"
+#include "common/data/shape.hpp"
 #include "common/ref.hpp"
-#include "common/shape.hpp"
 #include "common/system.hpp"
 
 namespace farside {

@@ -1,4 +1,4 @@
-// Errors are exceptions inside Farside. osc/host/ turns them into MPI error classes.
+// Errors are exceptions inside Farside. osc/ompi/ turns them into MPI error classes.
 #pragma once
 
 #include <cerrno>

@@ -12,7 +12,6 @@ target_link_libraries(farside-bench PRIVATE MPI::MPI_C Threads::Threads)
 add_library(farside-bench-lint OBJECT EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(farside-bench-lint PRIVATE MPI::MPI_C)
 
-add_executable(farside-scale EXCLUDE_FROM_ALL scale/main.cpp scale/simulated_host.cpp ../btl/ucx/absent.cpp
-               ../btl/verbs/absent.cpp)
-target_link_libraries(farside-scale PRIVATE farside_windows farside_core farside_kernels Threads::Threads)
+add_executable(farside-scale EXCLUDE_FROM_ALL scale/main.cpp scale/simulated_host.cpp)
+target_link_libraries(farside-scale PRIVATE farside_windows farside_core farside_kernels ${FARSIDE_RDMA_BTLS} Threads::Threads)
 set_target_properties(farside-scale PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)

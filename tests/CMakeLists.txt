@@ -79,6 +79,10 @@ if(FARSIDE_SANITIZE STREQUAL thread)
   return()
 endif()
 
+add_subdirectory(memory)
+add_subdirectory(network)
+add_subdirectory(fabrics)
+
 farside_mpi_test(one_rank ON --ranks 1)
 farside_mpi_test(two_ranks SECOND_HOST ON --ranks 2)
 farside_mpi_test(four_ranks ON --ranks 4)
@@ -98,13 +102,6 @@ farside_mpi_test(pml NO_PROGRESS ON --ranks 2 btl=pml ranks_per_host=1)
 farside_mpi_test(pml_mixed SANITIZE SECOND_HOST NO_PROGRESS ON --ranks 3 btl=pml ranks_per_host=2 WITH --reduced)
 farside_mpi_test(pml_six_ranks NO_PROGRESS ON --ranks 6 btl=pml ranks_per_host=1 WITH --reduced)
 farside_mpi_test(pml_two_hosts NO_PROGRESS ON --ranks 2 --hosts 2 btl=pml WITH --reduced)
-
-farside_mpi_test(ucx ON --ranks 2 btl=ucx ranks_per_host=1)
-farside_mpi_test(ucx_no_tcp_lanes ON --ranks 2 btl=ucx ranks_per_host=1 tcp_lanes=0)
-farside_mpi_test(ucx_mixed_threads SANITIZE ON --ranks 3 btl=ucx ranks_per_host=2 WITH --reduced --threads)
-farside_mpi_test(ucx_two_hosts ON --ranks 4 --hosts 2 btl=ucx WITH --reduced)
-farside_mpi_test(ucx_three_hosts SECOND_HOST ON --ranks 3 --hosts 3 btl=ucx WITH --reduced)
-farside_mpi_test(ucx_heavy HEAVY ON --ranks 2 btl=ucx ranks_per_host=1)
 
 # With buffers and windows in the test accelerator's memory, which only the target's own calls serve.
 farside_mpi_test(device_one_rank DEVICE NO_PROGRESS SECOND_HOST ON --ranks 1 WITH --reduced)

@@ -13,21 +13,21 @@
 namespace farside {
 
 // Nonblocking point-to-point calls on a private communicator.
-class Courier {
+class PointToPoint {
  public:
-  struct Parcel;
+  struct Handle;
 
-  virtual ~Courier() = default;
-  virtual Parcel* send(int rank, Bytes bytes) = 0;
-  virtual Parcel* receive_from_any(std::span<std::byte> buffer) = 0;
-  // The parcel's length once it is complete, which also frees it.
-  virtual std::optional<size_t> test(Parcel* parcel) = 0;
-  virtual void abandon(Parcel* parcel) = 0;
+  virtual ~PointToPoint() = default;
+  virtual Handle* send(int rank, Bytes bytes) = 0;
+  virtual Handle* receive_from_any(std::span<std::byte> buffer) = 0;
+  // The handle's length once it is complete, which also frees it.
+  virtual std::optional<size_t> test(Handle* handle) = 0;
+  virtual void abandon(Handle* handle) = 0;
 };
 
 class PmlBtl final : public Btl {
  public:
-  PmlBtl(Receiver& receiver, std::unique_ptr<Courier> courier);
+  PmlBtl(Receiver& receiver, std::unique_ptr<PointToPoint> point_to_point);
   ~PmlBtl() override;
 
   Endpoint& endpoint(int rank);
@@ -38,17 +38,17 @@ class PmlBtl final : public Btl {
   struct Outgoing {
     int rank;
     MessagePtr message;
-    Courier::Parcel* parcel = nullptr;
+    PointToPoint::Handle* handle = nullptr;
   };
   struct Incoming {
     std::unique_ptr<std::byte[]> buffer;
-    Courier::Parcel* parcel;
+    PointToPoint::Handle* handle;
   };
 
   void post_queued();
 
   Receiver& receiver_;
-  std::unique_ptr<Courier> courier_;
+  std::unique_ptr<PointToPoint> point_to_point_;
   std::unordered_map<int, Ref<Endpoint>> endpoints_;
   std::deque<Outgoing> queued_;
   std::list<Outgoing> posted_;

@@ -65,6 +65,11 @@ class Neighbour final : public RemoteMemory {
   Mailbox& mailbox() const { return *mailbox_; }
   // `range` lies in the neighbour's arena. Thread-safe.
   Ref<Segment> map(AddressRange range);
+  // Null if it is private memory.
+  Ref<Segment> map_if_shareable(AddressRange range) {
+    return card_.arena.contains(range) ? map(range) : Ref<Segment>();
+  }
+  bool has_ended() const { return farside::has_ended(card_.pid); }
   void ring_doorbell();
 
   // Whether the kernel lets this process use read() and write().

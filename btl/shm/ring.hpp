@@ -9,7 +9,7 @@
 
 #include "btl/message.hpp"
 #include "common/address.hpp"
-#include "common/copy.hpp"
+#include "common/data/copy.hpp"
 #include "common/system.hpp"
 
 namespace farside {

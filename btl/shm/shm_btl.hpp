@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "btl/btl.hpp"
-#include "btl/shm/heap.hpp"
 #include "btl/shm/neighbour.hpp"
 #include "btl/shm/ring.hpp"
+#include "common/memory/heap.hpp"
 
 namespace farside {
 

@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <fstream>
 
-#include "osc/window.hpp"
+#include "osc/window/window.hpp"
 #include "perf/scale/simulated_host.hpp"
 
 using namespace farside;
@@ -33,9 +33,9 @@ void measure(int ranks, const char* what, int times, Work work) {
   std::printf("%7d  %-28s %10.1f %12.0f %10.2f\n", ranks, what, taken.count() / times, bytes, bytes / ranks);
 }
 
-std::unique_ptr<Window> make_window(const Ref<Team>& team, const host::Communicator& comm) {
+std::unique_ptr<Window> make_window(const Ref<Team>& team, const ompi::Communicator& comm) {
   static uint64_t word = 0;
-  // As osc/host/module.c has it.
+  // As osc/ompi/module.c has it.
   void* fast_path = mmap(nullptr, FastPath::size_for(static_cast<size_t>(comm.size())), PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (fast_path == MAP_FAILED) fail_call(Fault::no_memory, "map a fast path");
@@ -54,11 +54,11 @@ void put_word(Window& window, int rank) {
   window.perform(rank, 0, put);
 }
 
-void simulate(const Ref<Fabric>& fabric, int ranks) {
-  host::SimulatedJob job{ranks};
-  const host::Communicator comm(&job);
+void simulate(const Ref<Engine>& engine, int ranks) {
+  ompi::SimulatedJob job{ranks};
+  const ompi::Communicator comm(&job);
   Ref<Team> team;
-  measure(ranks, "communicator's first window", 1, [&](int) { team = Team::gather(comm, [&] { return fabric; }); });
+  measure(ranks, "communicator's first window", 1, [&](int) { team = Team::gather(comm, [&] { return engine; }); });
   std::vector<std::unique_ptr<Window>> windows;
   const auto add_window = [&](int) { windows.push_back(make_window(team, comm)); };
   measure(ranks, "uniform window", kWindows, add_window);
@@ -67,7 +67,7 @@ void simulate(const Ref<Fabric>& fabric, int ranks) {
   windows[0]->lock_all(true);
   measure(ranks, "first put to a rank", kTouchedRanks, [&](int i) {
     put_word(*windows[0], 1 + i * (ranks / kTouchedRanks));
-    fabric->poll();
+    engine->poll();
   });
 }
 
@@ -75,9 +75,9 @@ void simulate(const Ref<Fabric>& fabric, int ranks) {
 
 int main() {
   const std::optional<Error> error = attempt([] {
-    const Ref<Fabric> fabric = make_ref<Fabric>(Settings{.btl = BtlChoice::pml, .progress_thread = false});
+    const Ref<Engine> engine = make_ref<Engine>(Settings{.btl = BtlChoice::pml, .progress_thread = false});
     std::printf("%7s  %-28s %10s %12s %10s\n", "ranks", "each", "us", "bytes", "per rank");
-    for (const int ranks : {1'000, 10'000, 100'000}) simulate(fabric, ranks);
+    for (const int ranks : {1'000, 10'000, 100'000}) simulate(engine, ranks);
   });
   if (error) std::puts(error->what());
   return error ? 1 : 0;

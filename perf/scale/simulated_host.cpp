@@ -3,10 +3,10 @@
 #include <cstring>
 
 #include "btl/shm/neighbour.hpp"
-#include "osc/host.hpp"
-#include "osc/route.hpp"
+#include "osc/engine/ompi.hpp"
+#include "osc/setup/route.hpp"
 
-namespace farside::host {
+namespace farside::ompi {
 namespace {
 
 constexpr uint64_t kRanksPerHost = 100;
@@ -14,11 +14,11 @@ constexpr uint64_t kRanksPerHost = 100;
 const SimulatedJob& job_of(void* handle) { return *static_cast<SimulatedJob*>(handle); }
 
 // Sends go nowhere, and nothing arrives.
-class Void final : public Courier {
-  Parcel* send(int, Bytes) override { return reinterpret_cast<Parcel*>(this); }
-  Parcel* receive_from_any(std::span<std::byte>) override { return nullptr; }
-  std::optional<size_t> test(Parcel* parcel) override { return parcel ? std::optional<size_t>(0) : std::nullopt; }
-  void abandon(Parcel*) override {}
+class Void final : public PointToPoint {
+  Handle* send(int, Bytes) override { return reinterpret_cast<Handle*>(this); }
+  Handle* receive_from_any(std::span<std::byte>) override { return nullptr; }
+  std::optional<size_t> test(Handle* handle) override { return handle ? std::optional<size_t>(0) : std::nullopt; }
+  void abandon(Handle*) override {}
 };
 
 }  // namespace
@@ -34,7 +34,8 @@ int Communicator::rank() const { return 0; }  // NOLINT(readability-convert-memb
 int Communicator::size() const { return job_of(handle_).ranks; }
 int Communicator::least(int own) const { return std::min(own, size()); }
 void Communicator::broadcast(void*, size_t, int) const {}
-std::unique_ptr<Courier> Communicator::make_courier() const {  // NOLINT(readability-convert-member-functions-to-static)
+std::unique_ptr<PointToPoint> Communicator::make_point_to_point()
+    const {  // NOLINT(readability-convert-member-functions-to-static)
   return std::make_unique<Void>();
 }
 
@@ -51,4 +52,4 @@ void Communicator::allgather(const void* own, void* all, size_t bytes_each) cons
   }
 }
 
-}  // namespace farside::host
+}  // namespace farside::ompi

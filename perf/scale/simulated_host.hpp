@@ -1,11 +1,12 @@
-// osc/host.hpp for rank 0 of a job that does not exist. Every other rank answers as this one does, from another host.
+// osc/engine/ompi.hpp for rank 0 of a job that does not exist. Every other rank answers as this one does, from another
+// host.
 #pragma once
 
-namespace farside::host {
+namespace farside::ompi {
 
 struct SimulatedJob {
   int ranks;
   bool sizes_differ = false;
 };
 
-}  // namespace farside::host
+}  // namespace farside::ompi

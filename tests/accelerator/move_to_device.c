@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "device_address.h"
-#include "osc/host/bridge.h"
+#include "osc/ompi/bridge.h"
 
 static bool stays_on_host(void) {
   static _Thread_local unsigned seed;

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "input.hpp"
-#include "osc/direct.hpp"
+#include "osc/message/direct.hpp"
 #include "tests/unit/fake_rank.hpp"
 
 namespace farside::test {

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "common/address.hpp"
-#include "osc/wire.hpp"
+#include "osc/message/wire.hpp"
 
 namespace farside::test {
 

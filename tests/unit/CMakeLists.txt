@@ -4,26 +4,17 @@ target_include_directories(route_test PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(route_test PUBLIC -O1 -g1)
 target_link_libraries(route_test PUBLIC GTest::gtest_main)
 
-add_executable(unit_tests
-  channel_test.cpp
-  copy_test.cpp
-  heap_test.cpp
-  layout_test.cpp
-  lock_test.cpp
-  record_table_test.cpp
-  reduce_test.cpp
-  region_table_test.cpp
-  ring_test.cpp
-  settings_test.cpp
-  tcp_test.cpp)
-target_link_libraries(unit_tests PRIVATE route_test farside_core farside_kernels Threads::Threads)
+farside_sources(sources .)
+list(REMOVE_ITEM sources ./route_test.cpp route_test.cpp)
+add_executable(unit_tests ${sources})
+target_link_libraries(unit_tests PRIVATE route_test farside_windows farside_core farside_kernels Threads::Threads)
 target_link_options(unit_tests PRIVATE
                     $<$<BOOL:$<TARGET_PROPERTY:farside_core,INTERPROCEDURAL_OPTIMIZATION_RELEASE>>:-flto=auto>)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 set_tests_properties(unit PROPERTIES LABELS sanitize TIMEOUT 300)
 
 # Proves that the route test can fail, on the fault that osc/rdma had: a state base set only for accelerated btls.
-set(route_source ${PROJECT_SOURCE_DIR}/osc/route.cpp)
+set(route_source ${PROJECT_SOURCE_DIR}/osc/setup/route.cpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${route_source})
 file(READ ${route_source} original)
 string(REPLACE ".state = target.state" ".state = relation.accelerated ? target.state : RemoteAddress(0)" mutant

@@ -1,10 +1,10 @@
 // The one place where the tests and the fuzzer spell out the fields of the product's aggregates.
 #pragma once
 
-#include "osc/exposure.hpp"
-#include "osc/operation.hpp"
-#include "osc/route.hpp"
-#include "osc/wire.hpp"
+#include "osc/message/exposure.hpp"
+#include "osc/message/operation.hpp"
+#include "osc/message/wire.hpp"
+#include "osc/setup/route.hpp"
 
 namespace farside::test {
 

@@ -5,7 +5,7 @@
 
 #include "dice.hpp"
 #include "fake_rank.hpp"
-#include "osc/direct.hpp"
+#include "osc/message/direct.hpp"
 
 namespace farside::test {
 namespace {

@@ -1,5 +1,5 @@
 // The copy kernels. Whole buffers are compared, so the bytes around each copy serve as guards.
-#include "common/copy.hpp"
+#include "common/data/copy.hpp"
 
 #include <gtest/gtest.h>
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "builders.hpp"
-#include "osc/channel.hpp"
+#include "osc/message/channel.hpp"
 
 namespace farside::test {
 

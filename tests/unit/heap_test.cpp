@@ -1,5 +1,5 @@
 // The allocator of shareable memory.
-#include "btl/shm/heap.hpp"
+#include "common/memory/heap.hpp"
 
 #include <gtest/gtest.h>
 #include <sys/stat.h>

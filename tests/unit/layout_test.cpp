@@ -3,9 +3,9 @@
 
 #include <numeric>
 
+#include "common/data/stream.hpp"
+#include "common/data/type_compiler.hpp"
 #include "common/error.hpp"
-#include "common/stream.hpp"
-#include "common/type_compiler.hpp"
 #include "dice.hpp"
 
 namespace farside::test {

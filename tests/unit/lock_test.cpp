@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "osc/window_lock.hpp"
+#include "osc/state/window_lock.hpp"
 
 namespace farside::test {
 namespace {

@@ -1,5 +1,5 @@
 // Which records a window keeps, and what they cost.
-#include "osc/record_table.hpp"
+#include "osc/setup/record_table.hpp"
 
 #include <gtest/gtest.h>
 #include <malloc.h>

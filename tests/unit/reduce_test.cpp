@@ -1,5 +1,5 @@
 // The reduction kernels against scalar code.
-#include "common/reduce.hpp"
+#include "common/data/reduce.hpp"
 
 #include <gtest/gtest.h>
 

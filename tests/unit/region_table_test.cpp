@@ -1,5 +1,5 @@
 // The table of attached regions against std::map.
-#include "osc/region_table.hpp"
+#include "osc/state/region_table.hpp"
 
 #include <gtest/gtest.h>
 

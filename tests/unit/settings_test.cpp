@@ -1,10 +1,10 @@
 // Parsing of parameters and info keys.
-#include "osc/settings.hpp"
+#include "osc/engine/settings.hpp"
 
 #include <gtest/gtest.h>
 
 #include "common/error.hpp"
-#include "osc/hints.hpp"
+#include "osc/setup/hints.hpp"
 
 namespace farside::test {
 namespace {

@@ -1,0 +1,181 @@
+#include "osc/engine/engine.hpp"
+
+#include <algorithm>
+
+#include "common/trace.hpp"
+#include "osc/engine/ompi.hpp"
+#include "osc/message/executor.hpp"
+#include "osc/message/outbox.hpp"
+
+namespace farside {
+namespace {
+
+// Where a poll makes no system call.
+constexpr unsigned kPollsPerClockReading = 16;
+// After a frame or a request, this many polls come in bursts.
+constexpr unsigned kEagerPolls = 128;
+constexpr unsigned kPollsPerHostCall = 12;
+// Operations on one peer must not hold back the batch for another for ever.
+constexpr unsigned kMostDeferringPolls = 1024;
+
+}  // namespace
+
+Engine::Engine(const Settings& settings)
+    : Counted("engine"),
+      settings_(settings),
+      transports_(std::make_unique<Transports>(static_cast<Receiver&>(*this), settings_)) {}
+
+Engine::~Engine() {
+  shut_down();
+  summary.print();
+}
+
+void Engine::shut_down() {
+  thread_.reset();
+  inboxes_.clear();
+  transports_.reset();
+}
+
+bool Engine::try_lock() {
+  if (lock_.try_lock()) return true;
+  last_poll_.store(Clock::now(), std::memory_order_relaxed);  // Asks the progress thread to step back.
+  return false;
+}
+
+void Engine::lock() {
+  if (!try_lock()) lock_.lock();
+}
+
+void Engine::unlock() {
+  const bool wakes = (!had_traffic_ || sleeps_without_timeout_) && thread_ && needs_watching() && note_traffic();
+  lock_.unlock();
+  if (wakes) shm().ring_own_doorbell();
+}
+
+// Whether something would be left undone if the application made no further call.
+[[gnu::noinline]] bool Engine::needs_watching() {
+  const bool network_may_not_wake = had_traffic_ && transports_->has_network();
+  return std::exchange(posted_rdma_, false) || network_may_not_wake || !agenda_.holding.empty() ||
+         !agenda_.parked.empty() || shm().prepare_to_sleep() != Btl::Rest::until_woken;
+}
+
+int Engine::poll() {
+  if (listeners_.load(std::memory_order_relaxed) == 0 || !try_lock()) return 0;
+  const int events = poll_under_lock();
+  return events + unlock_and_complete();
+}
+
+int Engine::poll_for_ompi() {
+  if (listeners_.load(std::memory_order_relaxed) == 0 || !try_lock()) return 0;
+  const bool is_issuing = agenda_.is_issuing() && ++deferring_polls_ % kMostDeferringPolls != 0;
+  const bool only_serves = ++agenda_.host_polls_since_command > kEagerPolls;
+  if (agenda_.host_polls_since_command == 1) eager_polls_ = agenda_.holds_request ? kEagerPolls : 0;
+  int events = poll_under_lock(is_issuing);
+  for (unsigned i = 1; i < kPollsPerHostCall && events == 0 && eager_polls_ > 0; ++i, --eager_polls_)
+    events = poll_under_lock();
+  if (events > 0) eager_polls_ = only_serves ? kEagerPolls : 0;
+  return events + unlock_and_complete();
+}
+
+int Engine::poll_under_lock(bool holds_batches) {
+  std::optional<Clock::time_point> now;
+  if (transports_->has_network() || ++polls_ % kPollsPerClockReading == 0)
+    last_poll_.store(now.emplace(Clock::now()), std::memory_order_relaxed);
+  const int events = holds_batches ? poll_btls(now) : serve(now);
+  if (now && *now - last_watch_ > kWatchInterval) watch_windows(*now);
+  if (events > 0) had_traffic_ = true;
+  return events;
+}
+
+// Completing a request can run any code of the host, so that is done outside the lock.
+int Engine::unlock_and_complete() {
+  int completed = 0;
+  for (; !agenda_.finished.empty(); ++completed) {
+    const auto [request, refused, lost] = agenda_.finished.front();
+    agenda_.finished.pop_front();
+    unlock();
+    ompi::complete(request, refused || lost ? std::optional(lost ? Fault::other : Fault::range) : std::nullopt);
+    lock();
+  }
+  unlock();
+  return completed;
+}
+
+int Engine::serve(std::optional<Clock::time_point> now) noexcept {
+  keep_failure_of([&] {
+    for (; !agenda_.holding.empty(); agenda_.holding.pop_back()) agenda_.holding.back()->release_held();
+    agenda_.holds_request = false;
+  });
+  return poll_btls(now);
+}
+
+int Engine::poll_btls(std::optional<Clock::time_point> now) noexcept {
+  int events = 0;
+  keep_failure_of([&] {
+    events = transports_->poll(now);
+    if (!agenda_.parked.empty()) events += resume_parked();
+  });
+  return events;
+}
+
+// A program that waits for a request does so in the host, where no window sees it.
+void Engine::watch_windows(Clock::time_point now) noexcept {
+  last_watch_ = now;
+  keep_failure_of([&] {
+    for (const auto& [token, inbox] : inboxes_) inbox->watch(now);
+  });
+}
+
+int Engine::resume_parked() {
+  int finished = 0;
+  for (Executor* executor : agenda_.parked) finished += executor->resume();
+  std::erase_if(agenda_.parked, [](const Executor* executor) { return !executor->is_parked(); });
+  return finished;
+}
+
+Inbox* Engine::inbox_for(const std::optional<FrameHeader>& header) const {
+  const auto inbox = header ? inboxes_.find(header->token) : inboxes_.end();
+  return inbox != inboxes_.end() ? inbox->second : nullptr;
+}
+
+void Engine::receive(Frame frame) noexcept {
+  FrameReader reader(frame);
+  const std::optional<FrameHeader> header = reader.read<FrameHeader>();
+  if (Inbox* inbox = inbox_for(header)) deliver(*inbox, *header, reader.rest());
+}
+
+std::byte* Engine::place_for(Bytes head, size_t payload) noexcept {
+  FrameReader reader({head, {}});
+  const std::optional<FrameHeader> header = reader.read<FrameHeader>();
+  const Inbox* inbox = inbox_for(header);
+  return inbox ? inbox->place_for(*header, reader.rest().head, payload) : nullptr;
+}
+
+void Engine::deliver(Inbox& inbox, const FrameHeader& header, Frame body) noexcept {
+  keep_failure_of([&] { inbox.receive(header, body); });
+}
+
+Btl::Rest Engine::prepare_to_sleep() {
+  // Nobody reports it when a neighbour releases a lock.
+  const bool polls_lock = std::any_of(agenda_.parked.begin(), agenda_.parked.end(),
+                                      [](const Executor* executor) { return executor->waits_for_lock(); });
+  const Btl::Rest rest = polls_lock || !agenda_.holding.empty() ? Btl::Rest::briefly : Btl::Rest::until_woken;
+  return std::max(rest, transports_->prepare_to_sleep());
+}
+
+void Engine::add_listener() noexcept {
+  // The ranks have agreed on the window by now, and it works without the thread. The next window tries again.
+  if (settings_.progress_thread && !thread_) {
+    const std::optional<Error> error =
+        attempt([&] { thread_ = std::make_unique<ProgressThread>(static_cast<BackgroundWork&>(*this), shm()); });
+    if (error && !std::exchange(has_warned_of_thread_, true))
+      trace::line("peers are served only during MPI calls, because the progress thread cannot start: ", error->what());
+  }
+  listeners_.fetch_add(1);
+}
+
+void Engine::check() const {
+  if (failure_) fail(failure_->fault(), "while serving a peer: ", failure_->what());
+}
+
+}  // namespace farside

@@ -1,0 +1,128 @@
+// What all windows of a process share: the btls, the agenda, the progress thread, and the one lock over them.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <thread>
+#include <unordered_map>
+#include <vector>
+
+#include "common/ref.hpp"
+#include "osc/engine/progress_thread.hpp"
+#include "osc/engine/transports.hpp"
+#include "osc/message/link.hpp"
+#include "osc/window/counters.hpp"
+
+namespace farside {
+
+class Window;
+
+constexpr int32_t kWatchesPerSecond = 4;
+constexpr auto kWatchInterval = std::chrono::milliseconds(1000) / kWatchesPerSecond;
+
+// A window, as the engine delivers to it.
+class Inbox {
+ public:
+  virtual void receive(const FrameHeader& header, Frame body) = 0;
+  // As Receiver::place_for().
+  virtual std::byte* place_for(const FrameHeader& header, Bytes head, size_t payload) const noexcept = 0;
+  // Called now and then by an application thread.
+  virtual void watch(Clock::time_point now) = 0;
+
+ protected:
+  ~Inbox() = default;
+};
+
+// A lock that a thread has asked for by message, and may not have yet.
+struct LazyLock {
+  std::thread::id thread;
+  Window* window;
+  int rank;
+};
+
+class Engine final : public Counted, private Receiver, private BackgroundWork {
+ public:
+  explicit Engine(const Settings& settings);
+  ~Engine() override;
+
+  const Settings& settings() const { return settings_; }
+
+  // For application threads. Everything below the next comment needs the lock.
+  void lock();
+  void unlock();
+  // Does whatever can be done now, unless another thread is at it. Returns the number of events.
+  int poll();
+  // The same from the host's progress loop. It lets a batch grow while the application is issuing operations. If a
+  // request has left, or the process only serves and a frame has come, it polls in bursts, since the host's own system
+  // calls would delay the next frame.
+  int poll_for_ompi();
+  // Tells the host of the requests that have finished.
+  void complete_requests() {
+    lock();
+    unlock_and_complete();
+  }
+  void stop_thread() { thread_.reset(); }
+  // Stops the progress thread and drops the btls with their messages. No call may follow but those that close windows.
+  void shut_down();
+  std::atomic<bool> has_lazy_locks{false};
+
+  // With the lock held.
+  Agenda& agenda() { return agenda_; }
+  Transports& transports() { return *transports_; }
+  ShmBtl& shm() { return transports_->shm(); }
+  // Has the progress thread push out what a btl may hold back.
+  void note_rdma() { posted_rdma_ = true; }
+  void add_inbox(uint64_t token, Inbox& inbox) { inboxes_.emplace(token, &inbox); }
+  void remove_inbox(uint64_t token) { inboxes_.erase(token); }
+  void deliver(Inbox& inbox, const FrameHeader& header, Frame body) noexcept;
+  // Counts the windows that use messages. Without any, a poll costs nothing.
+  void add_listener() noexcept;
+  void remove_listener() { listeners_.fetch_sub(1); }
+  // As poll(), except that it leaves finished requests to the next one.
+  int poll_under_lock() { return poll_under_lock(false); }
+  int resume_parked();
+  // Throws what went wrong while polling, which has no caller to tell.
+  void check() const;
+  std::vector<LazyLock> lazy_locks;
+  Summary summary;
+
+ private:
+  int poll_under_lock(bool holds_batches);
+  int unlock_and_complete();
+  int poll_btls(std::optional<Clock::time_point> now) noexcept;
+  void receive(Frame frame) noexcept override;
+  std::byte* place_for(Bytes head, size_t payload) noexcept override;
+  Inbox* inbox_for(const std::optional<FrameHeader>& header) const;
+  int serve(std::optional<Clock::time_point> now) noexcept override;
+  Btl::Rest prepare_to_sleep() override;
+  int network_descriptor() const override { return transports_->network_descriptor(); }
+  // For a step that has no caller to tell.
+  template <class Step>
+  void keep_failure_of(Step step) noexcept {
+    try {
+      step();
+    } catch (...) {
+      failure_ = current_error();
+    }
+  }
+  void watch_windows(Clock::time_point now) noexcept;
+  bool try_lock();
+  bool needs_watching();
+
+  Settings settings_;
+  Agenda agenda_;
+  std::unordered_map<uint64_t, Inbox*> inboxes_;
+  std::atomic<int> listeners_{0};
+  unsigned polls_ = 0;
+  unsigned deferring_polls_ = 0;
+  Clock::time_point last_watch_;
+  unsigned eager_polls_ = 0;
+  std::optional<Error> failure_;
+  std::unique_ptr<Transports> transports_;
+  bool posted_rdma_ = false;
+  bool has_warned_of_thread_ = false;
+  std::unique_ptr<ProgressThread> thread_;
+};
+
+}  // namespace farside

@@ -1,0 +1,80 @@
+// The target's side of the message path, and so the CPU fallback: it runs one origin's commands in order.
+// It trusts nothing in them. No call blocks: a command that has to wait is parked, with all that follow it.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+
+#include "osc/message/exposure.hpp"
+#include "osc/message/link.hpp"
+
+namespace farside {
+
+// The addresses that an origin has for this rank's state and memory; see record_table.hpp.
+struct KnownAs {
+  RemoteAddress state;
+  RemoteAddress memory;
+};
+
+class Executor {
+ public:
+  Executor(Link& link, Exposure& exposure, Pairing& pairing, KnownAs known_as);
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+  ~Executor();
+
+  void on_request(const FrameHeader& header, Frame body);
+  // Where the payload goes, if the commands are one put of it that would be carried out now.
+  std::byte* place_for(const FrameHeader& header, Bytes commands, size_t payload) const;
+  // Retries what is parked. Returns the number of frames finished.
+  int resume();
+  bool is_parked() const { return !parked_.empty(); }
+  // Whether what it waits for can come about without this process doing anything.
+  bool waits_for_lock() const { return claim_.has_value(); }
+  const Unsent& unsent() const { return unsent_; }
+
+ private:
+  enum class Outcome { done, must_wait, malformed };
+  struct Parked {
+    StoredFrame frame;
+    size_t done = 0;
+  };
+
+  bool has_left_fences(const FrameHeader& header) const {
+    return reached(exposure_.state.fences.load(std::memory_order_acquire), header.fences);
+  }
+  uint64_t own_address(const Command& command) const {
+    return command.address + exposure_.memory.start.value() - known_as_.memory.value();
+  }
+  bool is_doomed(const Command& command) const { return refused_last_ && (command.flags & Command::kContinues) != 0; }
+  // Leaves `commands` at the first that has to wait, and then returns false.
+  bool run(const FrameHeader& header, FrameReader& commands);
+  Outcome run_on_memory(const Command& command, FrameReader& commands);
+  Outcome run_on_state(const Command& command, uint32_t origin);
+  void describe_region(uint64_t address);
+  Outcome take_lock(uint32_t mode, uint32_t origin);
+  void execute(const Command& command, const Shape& shape, const std::byte* data);
+  Outcome run_on_device(const Command& command, const Shape& shape, const std::byte* data);
+  void reply_with(std::byte* base, const Shape& shape);
+  bool has_lent_memory();
+  // Makes sure that there is a reply, with room for `bytes` more.
+  Message& reply(size_t bytes);
+  void send_reply();
+  void refuse(const Refusal& refusal);
+
+  Link& link_;
+  Exposure& exposure_;
+  Pairing& pairing_;
+  KnownAs known_as_;
+  Unsent unsent_;
+  MessagePtr reply_;
+  uint32_t finished_mark_ = 0;
+  bool refused_last_ = false;
+  std::optional<LockClaim> claim_;
+  std::optional<LockMode> held_;
+  std::deque<Parked> parked_;
+  size_t parked_bytes_ = 0;
+};
+
+}  // namespace farside

@@ -1,0 +1,94 @@
+// What the two directions between one pair of ranks in one window share.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <deque>
+#include <vector>
+
+#include "btl/btl.hpp"
+#include "osc/message/operation.hpp"
+#include "osc/message/wire.hpp"
+
+namespace farside {
+
+class Executor;
+class Outbox;
+
+// The process's unfinished business, which any poll works on.
+struct Agenda {
+  struct Finished {
+    Request* request;
+    bool refused;
+    bool lost = false;  // The window has lost a rank.
+  };
+
+  // Whether the application is busy with operations, and polls the host in between, as ARMCI does after each.
+  bool is_issuing() const { return host_polls_since_command < 8 && !holds_request; }
+
+  MessagePool pool;
+  uint64_t host_polls_since_command = 0;
+  bool holds_request = false;
+  Unsent aside;                   // Pings and pongs, which may outlive their window.
+  std::vector<Outbox*> holding;   // They hold a batch back.
+  std::vector<Executor*> parked;  // Their next command has to wait.
+  std::deque<Finished> finished;  // Only an application thread may tell the host.
+};
+
+class Link {
+ public:
+  Link(Agenda& agenda, Endpoint& endpoint, uint64_t token, uint32_t own_rank)
+      : agenda_(agenda), endpoint_(endpoint), token_(token), own_rank_(own_rank) {}
+
+  Agenda& agenda() const { return agenda_; }
+  Endpoint& endpoint() const { return endpoint_; }
+  // The most data that fits a frame beside its commands.
+  size_t longest_data() const { return endpoint_.limits().largest - Endpoint::kLongestBorrowingHead; }
+  // Borrowed data ends its frame, so shorter data is copied to share one.
+  bool is_worth_borrowing(uint64_t bytes) const {
+    return bytes >= std::max<uint64_t>(kBorrowFrom, endpoint_.limits().batch);
+  }
+
+  MessagePtr begin_frame(Unsent& unsent) const {
+    MessagePtr message = agenda_.pool.take(unsent);
+    message->append(sizeof(FrameHeader));
+    return message;
+  }
+
+  void send(MessagePtr message, FrameKind kind, uint32_t mark, uint32_t fences = 0) {
+    post(std::move(message), {token_, own_rank_, fences, mark, sequence_++, kind});
+  }
+
+  // A frame without a body or a place in the sequence, so that it passes whatever is parked.
+  void send_aside(FrameKind kind, uint32_t mark, uint32_t fences) {
+    post(begin_frame(agenda_.aside), {token_, own_rank_, fences, mark, 0, kind});
+  }
+
+ private:
+  void post(MessagePtr message, const FrameHeader& header) {
+    std::memcpy(message->head().data(), &header, sizeof header);
+    endpoint_.send(std::move(message));
+  }
+
+  Agenda& agenda_;
+  Endpoint& endpoint_;
+  uint64_t token_;
+  uint32_t own_rank_;
+  uint16_t sequence_ = 0;
+};
+
+// A frame kept past its delivery.
+struct StoredFrame {
+  StoredFrame(const FrameHeader& frame_header, Frame frame) : header(frame_header) {
+    bytes.reserve(frame.head.size() + frame.tail.size());
+    bytes.insert(bytes.end(), frame.head.begin(), frame.head.end());
+    bytes.insert(bytes.end(), frame.tail.begin(), frame.tail.end());
+  }
+
+  Frame body() const { return {bytes, {}}; }
+
+  FrameHeader header;
+  std::vector<std::byte> bytes;
+};
+
+}  // namespace farside

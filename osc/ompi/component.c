@@ -1,0 +1,64 @@
+/* The component as the MCA framework sees it: parameters, priority, start and end. */
+#include "osc/ompi/component.h"
+
+#include "ompi/constants.h"
+#include "ompi/mca/osc/base/base.h"
+#include "osc/ompi/bridge.h"
+#include "osc/ompi/parameters.h"
+#include "osc/ompi/versions.h"
+
+/* Under MPI Sessions, this and all that follows may run again after finalize(). */
+static int register_parameters(void) {
+  if (!farside_fits_host("mca_osc_farside")) return OMPI_ERR_NOT_AVAILABLE;
+  farside_register_parameters();
+  farside_register_variables(&mca_osc_farside_component.super.osc_version);
+  return OMPI_SUCCESS;
+}
+
+static int init(bool progress_threads, bool mpi_threads) {
+  (void)progress_threads;
+  (void)mpi_threads;
+  farside_find_accelerator();
+  farside_on_init();
+  mca_osc_farside_component.allocate = farside_on_alloc_mem;
+  return OMPI_SUCCESS;
+}
+
+void farside_end(void) {
+  if (!mca_osc_farside_component.allocate) return;
+  mca_osc_farside_component.allocate = NULL;
+  farside_on_finalize();
+}
+
+static int finalize(void) {
+  farside_end();
+  farside_forget_windows();
+  farside_forget_unmap_hook();
+  return OMPI_SUCCESS;
+}
+
+/* A selection that does not exclude lists this component, or it would not be loaded. */
+static bool is_asked_for_by_name(void) {
+  const char* selection = ompi_osc_base_framework.framework_selection;
+  return selection && *selection && *selection != '^';
+}
+
+/* The ranks do not agree on the result, so it may depend only on what they have found out together. */
+static int query(struct ompi_win_t* win, void** base, size_t size, int unit, struct ompi_communicator_t* comm,
+                 struct opal_info_t* info, int flavor) {
+  (void)win, (void)base, (void)size, (void)unit, (void)info;
+  if (host_hides_its_devices() && !is_asked_for_by_name()) return -1;
+  /* osc/sm can still share memory through /dev/shm between ranks in different PID namespaces. */
+  return flavor == MPI_WIN_FLAVOR_SHARED && !farside_can_share_memory(comm) ? -1 : farside_parameters.priority;
+}
+
+struct farside_component mca_osc_farside_component = {
+    .super = {.osc_version = {OMPI_OSC_BASE_VERSION_3_0_0, .mca_component_name = "farside",
+                              MCA_BASE_MAKE_VERSION(component, FARSIDE_MAJOR, FARSIDE_MINOR, FARSIDE_PATCH),
+                              .mca_register_component_params = register_parameters},
+              .osc_init = init,
+              .osc_query = query,
+              .osc_select = farside_select,
+              .osc_finalize = finalize},
+    .free = farside_on_free_mem,
+};

@@ -1,0 +1,33 @@
+#include "osc/ompi/errors.hpp"
+
+#include <array>
+
+#include "common/trace.hpp"
+
+namespace farside {
+
+int error_class(Fault fault) {
+  constexpr std::array kClasses{
+      MPI_ERR_ARG,        MPI_ERR_RMA_ATTACH, MPI_ERR_BASE,     MPI_ERR_COUNT,    MPI_ERR_DISP,      MPI_ERR_RMA_FLAVOR,
+      MPI_ERR_GROUP,      MPI_ERR_NO_MEM,     MPI_ERR_OP,       MPI_ERR_OTHER,    MPI_ERR_RMA_RANGE, MPI_ERR_RANK,
+      MPI_ERR_RMA_SHARED, MPI_ERR_SIZE,       MPI_ERR_RMA_SYNC, MPI_ERR_TRUNCATE, MPI_ERR_TYPE};
+  static_assert(kClasses.size() == static_cast<size_t>(Fault::type) + 1);
+  return kClasses[static_cast<size_t>(fault)];
+}
+
+int report_error(MPI_Win win, const char* call) noexcept {
+  const Error error = current_error();
+  if (farside_errors_are_fatal(win) || trace::enabled(trace::Topic::windows)) {
+    trace::line(call, " failed on rank ", window_of(win).team().rank(), " of ", window_of(win).title(), ": ",
+                error.what());
+  }
+  return error_class(error.fault());
+}
+
+int serve_others(FastPath& fast) noexcept {
+  fast.restart_count();
+  ompi::progress();
+  return MPI_SUCCESS;
+}
+
+}  // namespace farside

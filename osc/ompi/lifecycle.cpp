@@ -1,0 +1,193 @@
+// What lives from MPI_Init to MPI_Finalize, and the making and freeing of windows.
+#include <mutex>
+#include <unordered_map>
+
+#include "common/trace.hpp"
+#include "osc/ompi/errors.hpp"
+#include "osc/ompi/read_settings.hpp"
+#include "osc/ompi/types.hpp"
+
+namespace farside {
+namespace {
+
+struct Process {
+  std::mutex mutex;
+  Ref<Engine> engine;
+  // An attribute on the communicator tells us when to forget its team.
+  std::unordered_map<MPI_Comm, Ref<Team>> teams;
+  int team_keyval = MPI_KEYVAL_INVALID;
+  // Left open at MPI_Finalize. They go after the btls, which may still hold their messages.
+  std::vector<std::unique_ptr<Window>> abandoned;
+  std::string abandoned_titles;  // Of those in which this process is rank 0.
+};
+
+// Not a static object: a program that exits without MPI_Finalize must not run its destructors.
+Process* process = nullptr;
+std::atomic<Engine*> polled_engine{nullptr};
+
+int forget_team(MPI_Comm comm, int, void*, void*) {
+  if (!process) return MPI_SUCCESS;
+  std::unique_lock guard(process->mutex);
+  const auto forgotten = process->teams.extract(comm);
+  guard.unlock();
+  return MPI_SUCCESS;
+}
+
+// Also makes the place for the communicator's team.
+Ref<Engine> open_engine_for(MPI_Comm comm) {
+  std::unique_lock guard(process->mutex);
+  if (!process->engine) {
+    process->engine = make_ref<Engine>(read_settings());
+    start_compiling_types();
+    for (const Hints::Key key : Hints::kKeys) farside_declare_info(key.name, key.initial);
+    polled_engine = process->engine.get();
+    farside_start_polling();
+  }
+  if (process->team_keyval == MPI_KEYVAL_INVALID) {
+    PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget_team, &process->team_keyval, nullptr);
+  }
+  const bool is_new = process->teams.try_emplace(comm).second;
+  guard.unlock();
+  if (is_new) PMPI_Comm_set_attr(comm, process->team_keyval, nullptr);
+  return process->engine;
+}
+
+// Collective the first time.
+Ref<Team> team_of(MPI_Comm comm) {
+  std::unique_lock guard(process->mutex);
+  if (const auto known = process->teams.find(comm); known != process->teams.end() && known->second)
+    return known->second;
+  guard.unlock();
+  Ref<Team> team = Team::gather(ompi::Communicator(comm), [comm] { return open_engine_for(comm); });
+  guard.lock();
+  return process->teams.at(comm) = team;
+}
+
+Flavor flavor_of(int flavor) {
+  switch (flavor) {
+    case MPI_WIN_FLAVOR_ALLOCATE:
+      return Flavor::allocate;
+    case MPI_WIN_FLAVOR_SHARED:
+      return Flavor::allocate_shared;
+    case MPI_WIN_FLAVOR_CREATE:
+      return Flavor::create;
+    default:
+      return Flavor::dynamic;
+  }
+}
+
+Hints read_hints(MPI_Win win) {
+  Hints hints;
+  std::array<char, MPI_MAX_INFO_VAL + 1> value;
+  for (size_t i = 0; i < Hints::kKeys.size(); ++i) {
+    hints.given[i] = farside_read_info(win, Hints::kKeys[i].name, value.data(), value.size());
+    if (hints.given[i]) hints.set(Hints::kKeys[i].name, value.data());
+  }
+  return hints;
+}
+
+}  // namespace
+}  // namespace farside
+
+using namespace farside;
+
+void farside_on_init() {
+  process = new Process;
+  trace::set_rank(farside_job_rank());
+  load_named_types();
+  try {
+    read_topics();  // MPI_Alloc_mem may come before any window.
+  } catch (const Error&) {
+    return;  // The first window reports it, on all ranks.
+  }
+}
+
+void farside_on_finalize() {
+  std::unique_ptr<Process> ending(std::exchange(process, nullptr));
+  if (ending->engine) {
+    farside_stop_polling();
+    polled_engine = nullptr;
+    ending->engine->shut_down();
+  }
+  for (const auto& window : ending->abandoned) window->team().network().shut_down();
+  if (!ending->abandoned_titles.empty())
+    trace::line("MPI_Finalize closes what the program has not freed: ", ending->abandoned_titles);
+  ending.reset();
+  drop_compiled_types();
+  ledger::report_leaks();
+}
+
+int farside_on_progress() {
+  Engine* engine = polled_engine.load(std::memory_order_acquire);
+  return engine ? engine->poll_for_ompi() : 0;
+}
+
+bool farside_can_share_memory(MPI_Comm comm) {
+  try {
+    return team_of(comm)->shares_memory();
+  } catch (...) {
+    return true;  // Creating the window will fail in the same way, and say why.
+  }
+}
+
+size_t farside_fast_path_size(MPI_Comm comm) {
+  return FastPath::size_for(static_cast<size_t>(ompi::Communicator(comm).size()));
+}
+
+int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm comm, int flavor, void* fast_path) {
+  const ompi::Communicator communicator(comm);
+  try {
+    const WindowRequest request{.flavor = flavor_of(flavor),
+                                .base = flavor == MPI_WIN_FLAVOR_CREATE ? static_cast<std::byte*>(*base) : nullptr,
+                                .size = size,
+                                .unit = unit,
+                                .threaded = farside_is_threaded(),
+                                .name = farside_window_name(win),
+                                .fast_path = fast_path,
+                                .read_hints = [&] { return read_hints(win); }};
+    const Window* window = Window::create(team_of(comm), communicator, request).release();  // The fast path has it.
+    if (base) *base = window->base();
+    return MPI_SUCCESS;
+  } catch (...) {
+    // The host turns most classes into MPI_ERR_WIN, so the reason is always printed: by each rank that may abort first.
+    const Error error = current_error();
+    if (communicator.rank() == 0 || farside_comm_errors_are_fatal(comm))
+      trace::line("cannot create a window: ", error.what());
+    return error_class(error.fault());
+  }
+}
+
+void farside_on_created(MPI_Win win) {
+  const Hints& hints = window_of(win).hints();
+  for (size_t i = 0; i < Hints::kKeys.size(); ++i) {
+    farside_subscribe(win, Hints::kKeys[i].name, hints.given[i] ? nullptr : Hints::kKeys[i].initial);
+  }
+  farside_forbid_locks(win, hints.no_locks);
+}
+
+bool farside_on_info(MPI_Win win, const char* key, const char* value) {
+  try {
+    window_of(win).set_hint(key, value);
+    farside_forbid_locks(win, window_of(win).hints().no_locks);
+    return true;
+  } catch (...) {
+    trace::line("MPI_Win_set_info ignores a key: ", current_error().what());  // The host takes no error from here.
+    return false;
+  }
+}
+
+int farside_on_free(MPI_Win win) {
+  return guarded(win, "MPI_Win_free", [](Window& window) {
+    // Ranks abandon their windows in different orders, so closing them together could deadlock.
+    if (farside_is_finalizing()) {
+      if (window.team().rank() == 0)
+        process->abandoned_titles += text(process->abandoned_titles.empty() ? "" : ", ", window.title());
+      window.team().engine().stop_thread();
+      window.abandon();
+      process->abandoned.emplace_back(&window);
+      return;
+    }
+    window.close();
+    delete &window;
+  });
+}

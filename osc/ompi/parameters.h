@@ -1,0 +1,28 @@
+/* The MCA parameters as the user gave them. read_settings.hpp checks them. */
+#pragma once
+
+#include <stdbool.h>  // NOLINT(modernize-deprecated-headers)
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct farside_parameters {
+  char* btl;
+  char* trace;
+  int priority;
+  int ranks_per_host;
+  int stall_seconds;
+  int timeout_seconds;
+  bool cpu_atomics;
+  bool cross_memory;
+  bool progress_thread;
+  bool tcp_lanes;
+};
+extern struct farside_parameters farside_parameters;
+
+void farside_register_parameters(void);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,151 @@
+// The MPI_Win calls that move no data.
+#include <memory_resource>
+
+#include "osc/ompi/errors.hpp"
+
+using namespace farside;
+
+namespace {
+
+using Completion = Window::Completion;
+
+template <class Call>
+void with_members(MPI_Group group, Call call) {
+  std::array<std::byte, 512> small;
+  std::pmr::monotonic_buffer_resource memory(small.data(), small.size());
+  std::pmr::vector<uint64_t> names(static_cast<size_t>(farside_group_size(group)), &memory);
+  for (size_t i = 0; i < names.size(); ++i) names[i] = farside_group_member(group, static_cast<int>(i));
+  call(names);
+}
+
+// Lets no later load pass an earlier store.
+int finish_flush(MPI_Win win, Completion completion) {
+  if (completion == Completion::remote) std::atomic_thread_fence(std::memory_order_seq_cst);
+  return succeed_and_serve(win);
+}
+
+[[gnu::noinline]] int flush_in_full(int rank, MPI_Win win, Completion completion) noexcept {
+  return guarded(win, "MPI_Win_flush", [&](Window& window) {
+    if (rank != MPI_PROC_NULL) window.flush(rank, completion);
+    finish_flush(win, completion);
+  });
+}
+
+[[gnu::noinline]] int flush_all_in_full(MPI_Win win, Completion completion) noexcept {
+  return guarded(win, "MPI_Win_flush_all", [&](Window& window) {
+    window.flush_all(completion);
+    finish_flush(win, completion);
+  });
+}
+
+LockMode mode_of(int type) { return type == MPI_LOCK_EXCLUSIVE ? LockMode::exclusive : LockMode::shared; }
+
+[[gnu::noinline]] int lock_in_full(int type, int rank, int assertion, MPI_Win win) noexcept {
+  return guarded(win, "MPI_Win_lock",
+                 [&](Window& window) { window.lock(rank, mode_of(type), (assertion & MPI_MODE_NOCHECK) != 0); });
+}
+
+[[gnu::noinline]] int unlock_in_full(int rank, MPI_Win win) noexcept {
+  return guarded(win, "MPI_Win_unlock", [&](Window& window) {
+    window.unlock(rank);
+    succeed_and_serve(win);
+  });
+}
+
+int flush(int rank, MPI_Win win, Completion completion) {
+  return fast_path_of(win).flush_is_trivial(rank) ? finish_flush(win, completion)
+                                                  : flush_in_full(rank, win, completion);
+}
+
+int flush_all(MPI_Win win, Completion completion) {
+  return fast_path_of(win).flush_is_trivial() ? finish_flush(win, completion) : flush_all_in_full(win, completion);
+}
+
+}  // namespace
+
+void farside_start_counting(MPI_Win win) { window_of(win).start_counting(); }
+
+uint64_t farside_count(MPI_Win win, int route, int counter) {
+  return window_of(win).count(static_cast<size_t>(route), static_cast<Counter>(counter));
+}
+
+int farside_flush(int rank, MPI_Win win) { return flush(rank, win, Completion::remote); }
+
+int farside_flush_local(int rank, MPI_Win win) { return flush(rank, win, Completion::local); }
+
+int farside_flush_all(MPI_Win win) { return flush_all(win, Completion::remote); }
+
+int farside_flush_local_all(MPI_Win win) { return flush_all(win, Completion::local); }
+
+int farside_sync(MPI_Win win) {
+  window_of(win).sync();
+  return succeed_and_serve(win);
+}
+
+[[gnu::flatten]] int farside_lock(int type, int rank, int assertion, MPI_Win win) {
+  if (assertion == 0 && fast_path_of(win).try_lock(rank, mode_of(type))) return MPI_SUCCESS;
+  return lock_in_full(type, rank, assertion, win);
+}
+
+[[gnu::flatten]] int farside_unlock(int rank, MPI_Win win) {
+  return fast_path_of(win).try_unlock(rank) ? succeed_and_serve(win) : unlock_in_full(rank, win);
+}
+
+int farside_lock_all(int assertion, MPI_Win win) {
+  return guarded(win, "MPI_Win_lock_all",
+                 [&](Window& window) { window.lock_all((assertion & MPI_MODE_NOCHECK) != 0); });
+}
+
+int farside_unlock_all(MPI_Win win) {
+  return guarded(win, "MPI_Win_unlock_all", [&](Window& window) {
+    window.unlock_all();
+    succeed_and_serve(win);
+  });
+}
+
+int farside_fence(int assertion, MPI_Win win) {
+  return guarded(win, "MPI_Win_fence", [&](Window& window) {
+    window.fence((assertion & MPI_MODE_NOPRECEDE) != 0, (assertion & MPI_MODE_NOSUCCEED) != 0);
+  });
+}
+
+// Posting sends no message, so the assertions of these two have nothing to save.
+int farside_post(MPI_Group group, int /*assertion*/, MPI_Win win) {
+  return guarded(win, "MPI_Win_post",
+                 [&](Window& window) { with_members(group, [&](const auto& names) { window.post(names); }); });
+}
+
+int farside_start(MPI_Group group, int /*assertion*/, MPI_Win win) {
+  return guarded(win, "MPI_Win_start",
+                 [&](Window& window) { with_members(group, [&](const auto& names) { window.start(names); }); });
+}
+
+int farside_complete(MPI_Win win) {
+  return guarded(win, "MPI_Win_complete", [](Window& window) { window.complete(); });
+}
+
+int farside_wait(MPI_Win win) {
+  return guarded(win, "MPI_Win_wait", [](Window& window) { window.wait(); });
+}
+
+int farside_win_test(MPI_Win win, int* flag) {
+  return guarded(win, "MPI_Win_test", [&](Window& window) { *flag = window.test(); });
+}
+
+int farside_attach(MPI_Win win, void* base, size_t size) {
+  return guarded(win, "MPI_Win_attach", [&](Window& window) { window.attach(base, static_cast<int64_t>(size)); });
+}
+
+int farside_detach(MPI_Win win, const void* base) {
+  return guarded(win, "MPI_Win_detach", [&](Window& window) { window.detach(base); });
+}
+
+int farside_shared_query(MPI_Win win, int rank, size_t* size, int* unit, void* base) {
+  *size = 0;
+  return guarded(win, "MPI_Win_shared_query", [&](Window& window) {
+    const SharedView view = window.shared_query(rank == MPI_PROC_NULL ? std::nullopt : std::optional(rank));
+    *size = view.size;
+    *unit = static_cast<int>(view.unit);
+    *static_cast<void**>(base) = view.memory;
+  });
+}

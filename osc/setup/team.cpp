@@ -1,0 +1,138 @@
+#include "osc/setup/team.hpp"
+
+#include <algorithm>
+
+#include "osc/engine/guard.hpp"
+
+namespace farside {
+
+struct Team::Card {
+  ShmCard shm;
+  uint64_t name;
+  uint64_t machine_memory;
+  uint64_t first_token;
+  int32_t rank_on_node;
+  Settings settings;
+};
+
+Ref<Team> Team::gather(const ompi::Communicator& comm, const std::function<Ref<Engine>()>& open_engine) {
+  Ref<Team> team;
+  const std::vector<Card> cards = farside::gather(comm, [&] {
+    team = Ref(new Team(open_engine(), comm.rank(), comm.size()));
+    return team->card();
+  });
+  team->meet(comm, cards);
+  if (!team->is_on_one_host()) team->network_.connect(comm);
+  return team;
+}
+
+Team::Team(Ref<Engine> engine, int rank, int size)
+    : Counted("team"),
+      engine_(std::move(engine)),
+      rank_(rank),
+      records_(static_cast<size_t>(size), kFailure),
+      network_(*engine_, *this) {}
+
+Team::Card Team::card() const {
+  return {engine_->shm().card(), ompi::process_name(), machine_memory(),
+          random_word(),         ompi::rank_on_node(), engine_->settings()};
+}
+
+void Team::meet(const ompi::Communicator& comm, std::span<const Card> cards) {
+  for (const Card& card : cards) {
+    if (card.settings != cards[0].settings) {
+      fail(Fault::argument, "the osc_farside parameters differ: rank 0 has ", cards[0].settings, ", and rank ",
+           &card - cards.data(), " has ", card.settings);
+    }
+  }
+  next_token_ = cards[0].first_token;
+
+  // A rank that cannot map all of its neighbours counts as a host of its own, for everybody.
+  const std::vector<uint8_t> isolated = farside::gather(comm, [&]() -> uint8_t {
+    list_members(cards);
+    return map_neighbours(cards) ? 0 : 1;
+  });
+
+  const Card& own = cards[static_cast<size_t>(rank_)];
+  const int32_t per_host = own.settings.ranks_per_host;
+  for (int rank = 0; rank < size(); ++rank) {
+    const auto i = static_cast<size_t>(rank);
+    Member& member = members_[i];
+    if (isolated[i] || isolated[static_cast<size_t>(rank_)]) member.shm = nullptr;
+    if (!shares_memory_with(rank)) continue;
+    member.slot = static_cast<uint32_t>(sharers_.size());
+    sharers_.push_back(rank);
+    member.on_this_host = per_host == 0 || cards[i].rank_on_node / per_host == own.rank_on_node / per_host;
+    if (member.on_this_host) on_this_host_.push_back(rank);
+  }
+}
+
+void Team::list_members(std::span<const Card> cards) {
+  std::unordered_map<uint64_t, uint32_t> machine_of;
+  size_t on_this_machine = 0;
+  members_.reserve(cards.size());
+  for (const Card& card : cards) {
+    const auto [machine, is_new] = machine_of.try_emplace(card.shm.host, machines_.size());
+    if (is_new) machines_.push_back({card.machine_memory});
+    members_.push_back({.process = card.shm.process, .name = card.name, .machine = machine->second});
+    on_this_machine += card.shm.host == cards[static_cast<size_t>(rank_)].shm.host ? 1 : 0;
+  }
+  // These are filled after the last agreement.
+  sharers_.reserve(on_this_machine);
+  on_this_host_.reserve(on_this_machine);
+}
+
+bool Team::map_neighbours(std::span<const Card> cards) {
+  const Guard guard(*engine_);
+  try {
+    for (size_t i = 0; i < cards.size(); ++i) {
+      if (static_cast<int>(i) != rank_ && members_[i].machine == member(rank_).machine)
+        members_[i].shm = &engine_->shm().endpoint(cards[i].shm);
+    }
+  } catch (const Error&) {
+    return false;
+  }
+  return true;
+}
+
+std::span<const Record> Team::exchange(const ompi::Communicator& comm, const Record& own,
+                                       const std::optional<Error>& error) {
+  comm.allgather(&own, records_.data(), sizeof own);
+  const auto failed =
+      std::find_if(records_.begin(), records_.end(), [](const Record& record) { return record.unit == kFailure.unit; });
+  if (failed != records_.end()) share_failure(comm, static_cast<int>(failed - records_.begin()), error);
+  return records_;
+}
+
+int Team::rank_of(uint64_t process_name) {
+  for (auto rank = static_cast<int>(ranks_by_name_.size()); rank < size(); ++rank) {
+    ranks_by_name_.emplace(member(rank).name, rank);
+  }
+  const auto found = ranks_by_name_.find(process_name);
+  return found == ranks_by_name_.end() ? -1 : found->second;
+}
+
+void Team::check_machines_can_back(std::span<const Record> records) {
+  for (Machine& machine : machines_) machine.asked = 0;
+  for (size_t i = 0; i < records.size(); ++i) {
+    Machine& machine = machines_[members_[i].machine];
+    if ((machine.asked += records[i].memory.size) > machine.memory) {
+      fail(Fault::no_memory, "the ranks on the machine of rank ", i, " together ask for more than its ", machine.memory,
+           " bytes of RAM and swap");
+    }
+  }
+}
+
+Relation Team::relation_to(int rank, bool has_keys) const {
+  if (rank == rank_) return {Relation::Place::self, false};
+  if (!member(rank).on_this_host)
+    return {Relation::Place::other_host, has_keys && network_.accelerated_btl() != nullptr};
+  return {Relation::Place::same_host, member(rank).shm->memory() != nullptr};
+}
+
+Endpoint& Team::endpoint(int rank) {
+  if (member(rank).on_this_host) return *member(rank).shm;
+  return network_.endpoint(rank);
+}
+
+}  // namespace farside

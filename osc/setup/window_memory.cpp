@@ -1,0 +1,70 @@
+#include "osc/setup/window_memory.hpp"
+
+#include <algorithm>
+
+#include "osc/state/state_region.hpp"
+
+namespace farside {
+
+AddressRange WindowMemory::allocate(uint64_t size, size_t alignment) {
+  allocated_.reset(SharedHeap::of_process().allocate("window", round_up(size, kCacheLine),
+                                                     std::max(alignment, kCacheLine), SharedHeap::Fill::zero));
+  return {RemoteAddress::of(allocated_.get()), size};
+}
+
+void WindowMemory::place_shared(const ompi::Communicator& comm, uint64_t size, const Hints& hints) {
+  struct Wish {
+    uint64_t size;
+    uint64_t alignment;
+    bool noncontiguous;
+  };
+  const std::vector<Wish> wishes = gather(comm, [&] {
+    if (!team_.shares_memory()) fail(Fault::shared, "the ranks of a shared window must be able to share memory");
+    return Wish{std::min(size, machine_memory() + 1), hints.alignment, hints.noncontiguous};
+  });
+  if (std::all_of(wishes.begin(), wishes.end(), [](const Wish& wish) { return wish.noncontiguous; })) return;
+
+  uint64_t total = 0;
+  uint64_t alignment = 0;
+  for (const Wish& wish : wishes) {
+    if (&wish == &wishes[static_cast<size_t>(comm.rank())]) own_offset_ = static_cast<int64_t>(total);
+    total += wish.size;
+    alignment = std::max(alignment, wish.alignment);
+  }
+  common_block_ = gather(comm, [&] {
+    return comm.rank() == 0 ? allocate(total, alignment) : AddressRange{RemoteAddress(0), 0};
+  })[0];
+  agree(comm, [&] {
+    if (comm.rank() != 0) common_segment_ = team_.neighbour(0).map(*common_block_);
+  });
+  common_memory_ = common_segment_ ? common_segment_->locate(common_block_->start) : allocated_.get();
+}
+
+AddressRange WindowMemory::provide(std::byte* base, uint64_t size, const Hints& hints) {
+  if (flavor_ == Flavor::create || flavor_ == Flavor::dynamic) return {RemoteAddress::of(base), size};
+  if (common_block_) return {RemoteAddress::of(common_memory_) + own_offset_, size};
+  return allocate(size, hints.alignment);
+}
+
+bool WindowMemory::is_shareable(AddressRange memory) const {
+  return common_block_ || SharedHeap::of_process().arena().range().contains(memory);
+}
+
+StateRegion& PeerMapper::map_state(RemoteAddress state) {
+  return *reinterpret_cast<StateRegion*>(map({state, StateRegion::size_with(memory_.team_.sharers().size())}));
+}
+
+std::byte* PeerMapper::map_memory(AddressRange memory) {
+  if (!memory_.common_block_) return map(memory);
+  // The parts lie in rank order, and each rank has mapped the block at an address of its own.
+  std::byte* part = memory_.common_memory_;
+  for (int rank = 0; rank < rank_; ++rank) part += records_[rank].memory.size;
+  return part;
+}
+
+std::byte* PeerMapper::map(AddressRange range) {
+  if (rank_ == memory_.team_.rank()) return range.start.own_pointer();
+  return segments_.emplace_back(memory_.team_.neighbour(rank_).map(range))->locate(range.start);
+}
+
+}  // namespace farside

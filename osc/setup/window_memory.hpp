@@ -1,0 +1,61 @@
+// The memory of a window: this rank's own part, and the mappings of its neighbours' parts.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "common/memory/heap.hpp"
+#include "osc/setup/hints.hpp"
+#include "osc/setup/record_table.hpp"
+#include "osc/setup/team.hpp"
+
+namespace farside {
+
+class WindowMemory {
+ public:
+  WindowMemory(Team& team, Flavor flavor) : team_(team), flavor_(flavor) {}
+
+  // Collective, for a shared window. Rank 0 allocates for all, unless all allow separate parts.
+  void place_shared(const ompi::Communicator& comm, uint64_t size, const Hints& hints);
+  // This rank's part: the user's own, the one that place_shared() gave it, or new memory.
+  AddressRange provide(std::byte* base, uint64_t size, const Hints& hints);
+
+  // Whether all ranks' parts follow each other.
+  bool is_one_block() const { return common_block_.has_value(); }
+  // Whether neighbours can map this rank's memory.
+  bool is_shareable(AddressRange memory) const;
+
+ private:
+  friend class PeerMapper;
+
+  AddressRange allocate(uint64_t size, size_t alignment);
+
+  Team& team_;
+  Flavor flavor_;
+  SharedPtr<std::byte> allocated_;
+  // In a contiguous shared window, rank 0's block as this rank sees it.
+  std::optional<AddressRange> common_block_;
+  std::byte* common_memory_ = nullptr;
+  int64_t own_offset_ = 0;
+  Ref<Segment> common_segment_;
+};
+
+// Maps one rank's memory. The pointers stay valid while `segments` is kept.
+class PeerMapper final : public Mapper {
+ public:
+  PeerMapper(const WindowMemory& memory, const RecordTable& records, int rank, std::vector<Ref<Segment>>& segments)
+      : memory_(memory), records_(records), rank_(rank), segments_(segments) {}
+
+  StateRegion& map_state(RemoteAddress state) override;
+  std::byte* map_memory(AddressRange memory) override;
+
+ private:
+  std::byte* map(AddressRange range);
+
+  const WindowMemory& memory_;
+  const RecordTable& records_;
+  int rank_;
+  std::vector<Ref<Segment>>& segments_;
+};
+
+}  // namespace farside

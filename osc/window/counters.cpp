@@ -1,0 +1,49 @@
+#include "osc/window/counters.hpp"
+
+#include <iomanip>
+
+#include "common/trace.hpp"
+
+namespace farside {
+namespace {
+
+// Fewer operations are not worth a change.
+constexpr uint64_t kManyOperations = 1000;
+constexpr size_t kCrossMemoryRoute = 1;
+
+const char* hint_for(size_t route, RouteCounts& counts) {
+  if (counts[Counter::operations] < kManyOperations) return nullptr;
+  if (route == kCrossMemoryRoute) return "memory from MPI_Alloc_mem or MPI_Win_allocate would take the mapped route";
+  if (2 * counts[Counter::round_trips] > counts[Counter::operations]) {
+    return "most operations wait for a round trip of their own; issue several before each flush or unlock";
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void Summary::add(const std::string& title, const WindowCounts& counts) {
+  WindowCounts& total = by_title_[title];
+  for (size_t route = 0; route < total.size(); ++route) {
+    for (size_t i = 0; i < kCounters; ++i) total[route].values[i] += counts[route].values[i];
+  }
+}
+
+void Summary::print() {
+  const auto row = [](const auto& values, std::string_view route, const std::string& title) {
+    std::string line;
+    for (const auto& value : values) line += text(std::setw(14), value);
+    trace::line(line, "  ", std::left, std::setw(17), route, title);
+  };
+  if (by_title_.empty()) return;
+  row(std::array{"operations", "bytes", "flushes", "round trips", "lock waits"}, "route", "windows");
+  for (auto& [title, counts] : by_title_) {
+    for (size_t route = 0; route < counts.size(); ++route) {
+      if (counts[route].values == RouteCounts().values) continue;
+      row(counts[route].values, kRouteNames[route], title);
+      if (const char* hint = hint_for(route, counts[route])) trace::line("hint: ", hint);
+    }
+  }
+}
+
+}  // namespace farside
