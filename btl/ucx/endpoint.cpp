@@ -5,17 +5,6 @@
 namespace farside {
 namespace {
 
-// A peer that gets fewer frames is not worth a second connection.
-constexpr uint64_t kFramesBeforeLane = 16;
-
-// The device of the first of lanes like "tcp/eth0.0, tcp/eth1.0", unless one has another transport.
-std::optional<std::string> tcp_device_of(const std::vector<std::string>& lanes) {
-  constexpr std::string_view kTcp = "tcp/";
-  const auto is_tcp = [&](const std::string& lane) { return lane.starts_with(kTcp); };
-  if (lanes.empty() || !std::all_of(lanes.begin(), lanes.end(), is_tcp)) return {};
-  return lanes[0].substr(kTcp.size(), lanes[0].rfind('.') - kTcp.size());
-}
-
 std::string listed(const std::vector<std::string>& lanes) {
   std::string list;
   for (const std::string& lane : lanes) list += text(list.empty() ? "" : ", ", lane);
@@ -50,14 +39,6 @@ void UcxEndpoint::send(MessagePtr message) {
   if (!failure().empty()) return;
   if (!messages_) return early_.push_back(std::move(message));
   ++common_.counters.sends;
-  if (tcp_lane_ && tcp_lane_->is_open()) return tcp_lane_->send(std::move(message));
-  send_by_ucx(std::move(message));
-  if (!common_.tcp_lanes) return;
-  common_.tcp_lanes->forget_favourite();
-  if (++frames_by_ucx_ == kFramesBeforeLane && !tcp_lane_) attempt([&] { offer_tcp_lane(); });
-}
-
-void UcxEndpoint::send_by_ucx(MessagePtr message) {
   ucp_request_param_t params{};
   params.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
   params.flags = UCP_AM_SEND_FLAG_EAGER;
@@ -75,33 +56,6 @@ void UcxEndpoint::send_by_ucx(MessagePtr message) {
   if (UCS_PTR_IS_PTR(request)) std::ignore = message.release();  // The callback owns it now.
 }
 
-void UcxEndpoint::offer_tcp_lane() {
-  const std::optional<std::string> device = tcp_device_of(messages_->lanes());
-  if (device) tcp_lane_ = common_.tcp_lanes->add(*this);
-  if (!tcp_lane_) return;
-  offer_ = {common_.own_process, tcp_lane_->listen(*device)};
-  ucp_request_param_t params{};
-  params.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
-  params.flags = UCP_AM_SEND_FLAG_EAGER;
-  void* request =
-      ucx().ucp_am_send_nbx(messages_->handle(), kOfferHandler, nullptr, 0, &offer_, sizeof offer_, &params);
-  if (UCS_PTR_IS_PTR(request)) ucx().ucp_request_free(request);
-}
-
-// If both have made an offer, that of the lower process stands.
-void UcxEndpoint::on_offer(const LaneOffer& offer) noexcept {
-  if (!common_.tcp_lanes || (tcp_lane_ && (!tcp_lane_->is_listening() || common_.own_process < process_))) return;
-  attempt([&] {
-    if (!tcp_lane_) tcp_lane_ = common_.tcp_lanes->add(*this);
-    if (tcp_lane_) tcp_lane_->connect(offer);
-  });
-}
-
-void UcxEndpoint::on_lane_open() {
-  widen(TcpLane::kLimits);
-  trace_connection("messages", "a TCP lane");
-}
-
 std::unique_ptr<RemoteRegion> UcxEndpoint::open_region(Bytes key) {
   if (const std::vector<std::byte> address = std::exchange(rdma_address_, {}); !address.empty()) {
     try {
@@ -114,10 +68,7 @@ std::unique_ptr<RemoteRegion> UcxEndpoint::open_region(Bytes key) {
   return rdma_lane_ ? common_.rdma->open_region(*rdma_lane_, key) : nullptr;
 }
 
-void UcxEndpoint::note(ucs_status_t status) {
-  if (tcp_lane_) tcp_lane_->stop_sending();
-  break_down(text("UCX reports: ", ucx().ucs_status_string(status)));
-}
+void UcxEndpoint::note(ucs_status_t status) { break_down(text("UCX reports: ", ucx().ucs_status_string(status))); }
 
 void UcxEndpoint::trace_connection(const char* purpose, const std::string& way) const {
   if (trace::enabled(trace::Topic::connect))

@@ -11,9 +11,6 @@
 namespace farside {
 namespace {
 
-// While one TCP lane has all the traffic, other peers wait at most this much longer.
-constexpr auto kLookAroundInterval = std::chrono::microseconds(20);
-
 UcxWorker::Settings message_settings() {
   UcxWorker::Settings settings{{"MAX_EAGER_RAILS", "1"}};
   if (!std::getenv("UCX_TLS")) settings.emplace_back("TLS", "^sm");  // btl/shm serves the host.
@@ -37,10 +34,8 @@ class UcxBtl final : public NetworkBtl {
       : receiver_(setup.receiver),
         worker_(UCP_FEATURE_AM, message_settings()),
         rdma_(UcxRdma::open(counters_)),
-        tcp_lanes_(receiver_),
-        common_{setup.process, counters_, rdma_.get(), setup.tcp_lanes ? &tcp_lanes_ : nullptr} {
-    handle(kFrameHandler, on_message<&UcxBtl::on_frame>);
-    handle(kOfferHandler, on_message<&UcxBtl::on_offer>);
+        common_{counters_, rdma_.get()} {
+    handle_frames();
 
     const Bytes rdma_address = rdma_ ? rdma_->worker().address() : Bytes();
     const UcxAddressLengths lengths{static_cast<uint32_t>(worker_.address().size()),
@@ -49,11 +44,10 @@ class UcxBtl final : public NetworkBtl {
       address_.insert(address_.end(), part.begin(), part.end());
     }
     wake_with(worker_.wake_descriptor());
-    wake_with(tcp_lanes_.wake_descriptor());
     if (rdma_) wake_with(rdma_->worker().wake_descriptor());
   }
 
-  // Closing an endpoint polls, and an offer may then look for its own.
+  // Closing an endpoint polls, and a delivery may then look for its own.
   ~UcxBtl() override { std::exchange(endpoints_, {}); }
 
   Bytes address() const override { return address_; }
@@ -78,57 +72,38 @@ class UcxBtl final : public NetworkBtl {
   Ref<Registration> expose(AddressRange memory) override { return rdma_->expose(memory); }
   RdmaCounters counters() const override { return counters_; }
 
-  void keep_time(Clock::time_point now) override {
-    if (now - last_look_around_ < kLookAroundInterval) return;
-    last_look_around_ = now;
-    looks_around_ = true;
-  }
   int poll() override {
-    if (!std::exchange(looks_around_, false) && tcp_lanes_.has_favourite() && !on_progress_thread)
-      return tcp_lanes_.poll_favourite();
     delivering_ = true;
     int events = worker_.poll();
     delivering_ = false;
     connect_new_endpoints();
     if (rdma_) events += rdma_->poll();
-    if (events > 0) tcp_lanes_.forget_favourite();
-    return events + tcp_lanes_.poll();
+    return events;
   }
   Rest prepare_to_sleep() override {
-    tcp_lanes_.forget_favourite();
     return std::max(worker_.prepare_to_sleep(), rdma_ ? rdma_->worker().prepare_to_sleep() : Rest::until_woken);
   }
   int wake_descriptor() const override { return wakers_.descriptor(); }
 
  private:
-  void handle(UcxHandler id, ucp_am_recv_callback_t callback) {
+  void handle_frames() {
     ucp_am_handler_param_t handler{};
     handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB |
                          UCP_AM_HANDLER_PARAM_FIELD_ARG | UCP_AM_HANDLER_PARAM_FIELD_FLAGS;
-    handler.id = id;
+    handler.id = kFrameHandler;
     handler.flags = UCP_AM_FLAG_WHOLE_MSG;
-    handler.cb = callback;
+    handler.cb = on_frame;
     handler.arg = this;
     check_ucx(ucx().ucp_worker_set_am_recv_handler(worker_.handle(), &handler), "set a handler");
   }
 
-  template <void (UcxBtl::*Handler)(Frame)>
-  static ucs_status_t on_message(void* btl, const void* header, size_t header_length, void* data, size_t length,
-                                 const ucp_am_recv_param_t* params) {
+  static ucs_status_t on_frame(void* btl, const void* header, size_t header_length, void* data, size_t length,
+                               const ucp_am_recv_param_t* params) {
     if ((params->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0) return UCS_OK;  // No peer of ours sends these.
     Frame frame{{static_cast<const std::byte*>(header), header_length}, {static_cast<const std::byte*>(data), length}};
     if (frame.head.empty()) std::swap(frame.head, frame.tail);
-    (static_cast<UcxBtl*>(btl)->*Handler)(frame);
+    static_cast<UcxBtl*>(btl)->receiver_.receive(frame);
     return UCS_OK;
-  }
-
-  void on_frame(Frame frame) { receiver_.receive(frame); }
-
-  void on_offer(Frame frame) {
-    UcxOffer offer{};
-    if (frame.head.size() != sizeof offer) return;
-    std::memcpy(&offer, frame.head.data(), sizeof offer);
-    if (const auto from = endpoints_.find(offer.process); from != endpoints_.end()) from->second->on_offer(offer.lane);
   }
 
   // Never during a delivery: UCX's TCP transport would hand the socket's buffer, which it is still reading, to the new
@@ -151,11 +126,8 @@ class UcxBtl final : public NetworkBtl {
   RdmaCounters counters_;
   UcxWorker worker_;
   std::unique_ptr<UcxRdma> rdma_;
-  TcpLanes tcp_lanes_;
   UcxEndpoint::Common common_;
   File wakers_{epoll_create1(EPOLL_CLOEXEC), "create an epoll descriptor"};
-  Clock::time_point last_look_around_;
-  bool looks_around_ = false;
   std::unordered_map<uint64_t, Ref<UcxEndpoint>> endpoints_;
   std::vector<UcxEndpoint*> unconnected_;
   bool delivering_ = false;
