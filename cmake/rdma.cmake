@@ -18,6 +18,9 @@ endfunction()
 find_path(FARSIDE_UCX_HEADERS ucp/api/ucp.h)
 farside_optional_btl(ucx ${FARSIDE_UCX_HEADERS})
 
+find_path(FARSIDE_OFI_HEADERS rdma/fabric.h)
+farside_optional_btl(ofi NOTFOUND)
+
 find_path(FARSIDE_VERBS_HEADERS infiniband/verbs.h)
 find_path(FARSIDE_RDMACM_HEADERS rdma/rdma_cma.h)
 farside_optional_btl(verbs ${FARSIDE_VERBS_HEADERS} ${FARSIDE_RDMACM_HEADERS})
