@@ -56,6 +56,10 @@ class Endpoint : public Counted {
 
   // Never blocks, and never delivers.
   virtual void send(MessagePtr message) = 0;
+  // Declares the peer lost. The endpoint breaks down, and drops or cancels the messages and RDMA operations that it
+  // holds: their Unsent and RdmaTally count down, at the latest in the next polls, and then no buffer of theirs is
+  // used.
+  virtual void abandon(std::string reason) { break_down(std::move(reason)); }
   // Null on a non-accelerated btl.
   virtual RemoteMemory* memory() { return nullptr; }
   // Whether the peer's application is known not to poll.

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 
 #include "btl/btl.hpp"
 #include "common/ref.hpp"
@@ -62,6 +63,8 @@ class NetworkBtl : public Btl {
   // Connects on first use; `process` may be this one if has_atomics(). Throws if no transport reaches the address.
   virtual NetworkEndpoint& endpoint(uint64_t process, Bytes address) = 0;
 
+  // For people: what it runs on, such as "mlx5_0:1" or "cxi on cxi0".
+  virtual std::string device() const { return {}; }
   // Whether this process has an RDMA device.
   virtual bool is_accelerated() const = 0;
   virtual bool has_atomics() const = 0;
@@ -75,12 +78,21 @@ using UnmapListener = void (*)(void* start, size_t bytes);
 // inside malloc and free, and stays registered until the process ends.
 using WatchUnmaps = bool (*)(UnmapListener listener);
 
-// What opens a network btl.
+struct JobShape {
+  int size = 1;
+  int ranks_on_host = 1;
+  int index_on_host = 0;  // This rank's.
+};
+
+// What opens a network btl. Unless it is named, a btl for fabrics opens only on a network that is faster than kernel
+// TCP, opens no TCP port, and prints nothing; otherwise it throws an Error with the reason.
 struct NetworkSetup {
   Receiver& receiver;
   uint64_t process;  // This one's identity.
   WatchUnmaps watch_unmaps;
-  bool tcp_lanes = false;
+  JobShape job{};
+  std::string device{};   // osc_farside_device, or empty. Ranks may differ in it.
+  bool is_named = false;  // The user has asked for this btl.
 };
 
 }  // namespace farside

@@ -7,13 +7,9 @@
 #include <string>
 #include <string_view>
 
-namespace farside {
+#include "btl/registry.hpp"
 
-enum class BtlChoice : uint8_t { automatic, ucx, verbs, pml };
-constexpr std::array<std::string_view, 4> kBtlNames{"auto", "ucx", "verbs", "pml"};
-constexpr std::string_view name_of(BtlChoice btl) { return kBtlNames[static_cast<size_t>(btl)]; }
-// In the order of preference.
-inline constexpr std::array kNetworkBtls{BtlChoice::ucx, BtlChoice::verbs};
+namespace farside {
 
 // All ranks of a window must agree on these.
 struct Settings {

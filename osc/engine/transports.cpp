@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "btl/ucx/ucx_btl.hpp"
-#include "btl/verbs/verbs_btl.hpp"
 #include "common/trace.hpp"
 #include "osc/engine/ompi.hpp"
 
@@ -23,12 +21,18 @@ Transports::~Transports() {
   }
 }
 
+const Site& Transports::site() { return site_ ? *site_ : site_.emplace(find_site()); }
+
 NetworkBtl& Transports::network(BtlChoice choice) {
   if (const auto open = networks_.find(choice); open != networks_.end()) return *open->second;
   btls_.reserve(btls_.size() + 1);  // No btl may be open without being polled.
   if (network_descriptor() < 0) network_events_ = File(epoll_create1(EPOLL_CLOEXEC), "create an epoll descriptor");
-  const NetworkSetup setup{receiver_, shm_.card().process, ompi::watch_unmaps, settings_.tcp_lanes};
-  std::unique_ptr<NetworkBtl> opened = choice == BtlChoice::ucx ? open_ucx(setup) : open_verbs(setup);
+  std::unique_ptr<NetworkBtl> opened = kBtls[index_of(choice)].open({.receiver = receiver_,
+                                                                     .process = shm_.card().process,
+                                                                     .watch_unmaps = ompi::watch_unmaps,
+                                                                     .job = site().job,
+                                                                     .device = site().device,
+                                                                     .is_named = settings_.btl == choice});
   epoll_event readable{EPOLLIN, {}};
   if (epoll_ctl(network_descriptor(), EPOLL_CTL_ADD, opened->wake_descriptor(), &readable) != 0)
     fail_call(Fault::other, "watch a btl's events");

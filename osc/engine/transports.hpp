@@ -9,6 +9,7 @@
 #include "btl/network.hpp"
 #include "btl/shm/shm_btl.hpp"
 #include "osc/engine/settings.hpp"
+#include "osc/engine/site.hpp"
 
 namespace farside {
 
@@ -21,6 +22,7 @@ class Transports {
 
   Receiver& receiver() const { return receiver_; }
   ShmBtl& shm() { return shm_; }
+  const Site& site();
   // Opened on first use. Throws if it cannot be used.
   NetworkBtl& network(BtlChoice choice);
   bool has_network() const { return !networks_.empty(); }
@@ -40,6 +42,7 @@ class Transports {
   Receiver& receiver_;
   const Settings& settings_;
   ShmBtl shm_;
+  std::optional<Site> site_;
   File network_events_;
   std::map<BtlChoice, std::unique_ptr<NetworkBtl>> networks_;
   std::vector<Btl*> btls_;

@@ -8,6 +8,7 @@ struct farside_parameters farside_parameters;
 
 static const struct farside_parameters defaults = {.priority = 150, /* Above every stock component. */
                                                    .btl = "auto",
+                                                   .device = "",
                                                    .trace = "",
                                                    .cpu_atomics = true,
                                                    .cross_memory = true,
@@ -25,8 +26,9 @@ void farside_register_parameters(void) {
   farside_parameters = defaults;
   add_parameter("priority", MCA_BASE_VAR_TYPE_INT, &farside_parameters.priority,
                 "The highest priority of all osc components wins");
-  add_parameter("btl", MCA_BASE_VAR_TYPE_STRING, (void*)&farside_parameters.btl,
-                "The transport between hosts: ucx, verbs, pml, or auto for the first of these that every rank can use");
+  add_parameter("btl", MCA_BASE_VAR_TYPE_STRING, (void*)&farside_parameters.btl, farside_btl_help());
+  add_parameter("device", MCA_BASE_VAR_TYPE_STRING, (void*)&farside_parameters.device,
+                "The network device of this rank, such as mlx5_0:1, cxi0 or eth0 (empty: the best one nearby)");
   add_parameter("progress_thread", MCA_BASE_VAR_TYPE_BOOL, &farside_parameters.progress_thread,
                 "Serve other ranks from a thread while this one computes");
   add_parameter("tcp_lanes", MCA_BASE_VAR_TYPE_BOOL, &farside_parameters.tcp_lanes,

@@ -9,6 +9,7 @@ extern "C" {
 
 struct farside_parameters {
   char* btl;
+  char* device;
   char* trace;
   int priority;
   int ranks_per_host;
@@ -20,6 +21,9 @@ struct farside_parameters {
   bool tcp_lanes;
 };
 extern struct farside_parameters farside_parameters;
+
+/* From the table of btls. */
+const char* farside_btl_help(void);
 
 void farside_register_parameters(void);
 

@@ -9,8 +9,9 @@ namespace farside {
 
 void TeamNetwork::connect(const ompi::Communicator& comm) {
   const BtlChoice wanted = engine_.settings().btl;
-  for (const BtlChoice choice : kNetworkBtls) {
-    if (wanted != choice && wanted != BtlChoice::automatic) continue;
+  for (const auto& [row_choice, name, open] : kBtls) {
+    const BtlChoice choice = row_choice;
+    if (!open || (wanted != choice && wanted != BtlChoice::automatic)) continue;
     const std::optional<Error> error = attempt([&] { connect_network(comm, choice); });
     if (!error) return;
     if (wanted == choice) throw Error(*error);
