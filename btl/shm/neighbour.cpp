@@ -10,6 +10,8 @@
 #include <mutex>
 #include <tuple>
 
+#include "common/memory/arena.hpp"
+
 namespace farside {
 namespace {
 
@@ -76,7 +78,12 @@ Ref<Segment> Neighbour::map(AddressRange range) {
   if (segments_.size() >= kMostIdleSegments) {
     std::erase_if(segments_, [](const Ref<Segment>& segment) { return segment->has_one_owner(); });
   }
+  return segments_.emplace_back(map_in_steps(range, kSegmentStep));
+}
 
+Ref<Segment> Neighbour::map_for_program(AddressRange range) const { return map_in_steps(range, page_size()); }
+
+Ref<Segment> Neighbour::map_in_steps(AddressRange range, uint64_t step) const {
   // Reopened each time, so that many neighbours do not use up the descriptors.
   const File arena = open(card_.arena_descriptor, "open a neighbour's shared memory");
   struct stat status {};
@@ -84,10 +91,10 @@ Ref<Segment> Neighbour::map(AddressRange range) {
     fail(Fault::shared, "process ", card_.pid, " is not the expected neighbour");
   }
   const uint64_t offset = card_.arena.offset_of(range.start);
-  const uint64_t first = offset - offset % kSegmentStep;
-  const uint64_t end = std::min(round_up(offset + range.size + 1, kSegmentStep), card_.arena.size);
+  const uint64_t first = offset - offset % step;
+  const uint64_t end = std::min(round_up(offset + range.size + 1, step), card_.arena.size);
   const AddressRange whole{card_.arena.start + static_cast<int64_t>(first), end - first};
-  return segments_.emplace_back(make_ref<Segment>(arena, first, whole));
+  return make_ref<Segment>(arena, first, whole);
 }
 
 void Neighbour::ring_doorbell() {

@@ -65,6 +65,9 @@ class Neighbour final : public RemoteMemory {
   Mailbox& mailbox() const { return *mailbox_; }
   // `range` lies in the neighbour's arena. Thread-safe.
   Ref<Segment> map(AddressRange range);
+  // The same for memory that the program may point to. The mapping ends with its last use, which tells this process's
+  // registration caches that the pages may change.
+  Ref<Segment> map_for_program(AddressRange range) const;
   // Null if it is private memory.
   Ref<Segment> map_if_shareable(AddressRange range) {
     return card_.arena.contains(range) ? map(range) : Ref<Segment>();
@@ -78,6 +81,7 @@ class Neighbour final : public RemoteMemory {
   bool write(RemoteAddress base, const Shape& shape, const std::byte* packed) override;
 
  private:
+  Ref<Segment> map_in_steps(AddressRange range, uint64_t step) const;
   File open(int descriptor, const char* action) const;
 
   ShmCard card_;

@@ -35,7 +35,7 @@ void WindowMemory::place_shared(const ompi::Communicator& comm, uint64_t size, c
     return comm.rank() == 0 ? allocate(total, alignment) : AddressRange{RemoteAddress(0), 0};
   })[0];
   agree(comm, [&] {
-    if (comm.rank() != 0) common_segment_ = team_.neighbour(0).map(*common_block_);
+    if (comm.rank() != 0) common_segment_ = team_.neighbour(0).map_for_program(*common_block_);
   });
   common_memory_ = common_segment_ ? common_segment_->locate(common_block_->start) : allocated_.get();
 }
@@ -55,7 +55,10 @@ StateRegion& PeerMapper::map_state(RemoteAddress state) {
 }
 
 std::byte* PeerMapper::map_memory(AddressRange memory) {
-  if (!memory_.common_block_) return map(memory);
+  if (!memory_.common_block_) {
+    if (rank_ == memory_.team_.rank()) return memory.start.own_pointer();
+    return segments_.emplace_back(memory_.team_.neighbour(rank_).map_for_program(memory))->locate(memory.start);
+  }
   // The parts lie in rank order, and each rank has mapped the block at an address of its own.
   std::byte* part = memory_.common_memory_;
   for (int rank = 0; rank < rank_; ++rank) part += records_[rank].memory.size;
