@@ -107,9 +107,11 @@ void farside_on_finalize() {
   if (ending->engine) {
     farside_stop_polling();
     polled_engine = nullptr;
+    ending->engine->stop_thread();
+    for (const auto& window : ending->abandoned) window->team().network().shut_down();
+    ending->teams.clear();
     ending->engine->shut_down();
   }
-  for (const auto& window : ending->abandoned) window->team().network().shut_down();
   if (!ending->abandoned_titles.empty())
     trace::line("MPI_Finalize closes what the program has not freed: ", ending->abandoned_titles);
   ending.reset();
