@@ -4,7 +4,6 @@
 
 #include "common/trace.hpp"
 #include "osc/engine/ompi.hpp"
-#include "osc/message/executor.hpp"
 #include "osc/message/outbox.hpp"
 
 namespace farside {
@@ -102,63 +101,74 @@ int Engine::unlock_and_complete() {
 }
 
 int Engine::serve(std::optional<Clock::time_point> now) noexcept {
-  keep_failure_of([&] {
-    for (; !agenda_.holding.empty(); agenda_.holding.pop_back()) agenda_.holding.back()->release_held();
-    agenda_.holds_request = false;
-  });
+  for (; !agenda_.holding.empty(); agenda_.holding.pop_back()) {
+    Outbox& outbox = *agenda_.holding.back();
+    on_behalf_of(outbox.token(), [&] { outbox.release_held(); });
+  }
+  agenda_.holds_request = false;
   return poll_btls(now);
 }
 
 int Engine::poll_btls(std::optional<Clock::time_point> now) noexcept {
   int events = 0;
-  keep_failure_of([&] {
+  try {
     events = transports_->poll(now);
-    if (!agenda_.parked.empty()) events += resume_parked();
-  });
-  return events;
+  } catch (...) {
+    failure_ = current_error();
+  }
+  return agenda_.parked.empty() ? events : events + resume_parked();
 }
 
-// A program that waits for a request does so in the host, where no window sees it.
+// A program that waits for a request does so in Open MPI, where no window sees it.
 void Engine::watch_windows(Clock::time_point now) noexcept {
   last_watch_ = now;
-  keep_failure_of([&] {
-    for (const auto& [token, inbox] : inboxes_) inbox->watch(now);
-  });
+  for (const auto& entry : inboxes_) on_behalf_of(entry.first, [&] { entry.second->watch(now); });
 }
 
 int Engine::resume_parked() {
   int finished = 0;
-  for (Executor* executor : agenda_.parked) finished += executor->resume();
-  std::erase_if(agenda_.parked, [](const Executor* executor) { return !executor->is_parked(); });
+  // By index, since one may park another.
+  for (size_t i = 0; i < agenda_.parked.size(); ++i)  // NOLINT(modernize-loop-convert)
+    on_behalf_of(agenda_.parked[i]->token(), [&] { finished += agenda_.parked[i]->resume(); });
+  std::erase_if(agenda_.parked, [](Parked* parked) { return parked->leaves_agenda(); });
   return finished;
 }
 
-Inbox* Engine::inbox_for(const std::optional<FrameHeader>& header) const {
-  const auto inbox = header ? inboxes_.find(header->token) : inboxes_.end();
+Inbox* Engine::inbox_for(uint64_t token) const {
+  const auto inbox = inboxes_.find(token);
   return inbox != inboxes_.end() ? inbox->second : nullptr;
 }
 
 void Engine::receive(Frame frame) noexcept {
   FrameReader reader(frame);
-  const std::optional<FrameHeader> header = reader.read<FrameHeader>();
-  if (Inbox* inbox = inbox_for(header)) deliver(*inbox, *header, reader.rest());
+  if (const std::optional<FrameHeader> header = reader.read<FrameHeader>()) deliver(*header, reader.rest());
 }
 
 std::byte* Engine::place_for(Bytes head, size_t payload) noexcept {
   FrameReader reader({head, {}});
   const std::optional<FrameHeader> header = reader.read<FrameHeader>();
-  const Inbox* inbox = inbox_for(header);
+  const Inbox* inbox = header ? inbox_for(header->token) : nullptr;
   return inbox ? inbox->place_for(*header, reader.rest().head, payload) : nullptr;
 }
 
-void Engine::deliver(Inbox& inbox, const FrameHeader& header, Frame body) noexcept {
-  keep_failure_of([&] { inbox.receive(header, body); });
+void Engine::deliver(const FrameHeader& header, Frame body) noexcept {
+  if (Inbox* inbox = inbox_for(header.token)) on_behalf_of(header.token, [&] { inbox->receive(header, body); });
+}
+
+LazyLock& Engine::lazy_lock(bool threaded) {
+  thread_local LazyLock own;
+  return threaded ? own : lazy_lock_;
+}
+
+bool Engine::confirm(const LazyLock& lock) {
+  Inbox* inbox = inbox_for(lock.token);
+  return !inbox || inbox->confirm(lock);
 }
 
 Btl::Rest Engine::prepare_to_sleep() {
   // Nobody reports it when a neighbour releases a lock.
   const bool polls_lock = std::any_of(agenda_.parked.begin(), agenda_.parked.end(),
-                                      [](const Executor* executor) { return executor->waits_for_lock(); });
+                                      [](const Parked* parked) { return parked->needs_polling(); });
   const Btl::Rest rest = polls_lock || !agenda_.holding.empty() ? Btl::Rest::briefly : Btl::Rest::until_woken;
   return std::max(rest, transports_->prepare_to_sleep());
 }

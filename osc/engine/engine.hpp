@@ -4,7 +4,6 @@
 #include <atomic>
 #include <memory>
 #include <optional>
-#include <thread>
 #include <unordered_map>
 #include <vector>
 
@@ -16,7 +15,7 @@
 
 namespace farside {
 
-class Window;
+struct LazyLock;
 
 constexpr int32_t kWatchesPerSecond = 4;
 constexpr auto kWatchInterval = std::chrono::milliseconds(1000) / kWatchesPerSecond;
@@ -29,16 +28,23 @@ class Inbox {
   virtual std::byte* place_for(const FrameHeader& header, Bytes head, size_t payload) const noexcept = 0;
   // Called now and then by an application thread.
   virtual void watch(Clock::time_point now) = 0;
+  // Serving a peer has thrown.
+  virtual void break_down(const Error& error) noexcept = 0;
+  // Whether the lock is held by now, or no longer wanted.
+  virtual bool confirm(const LazyLock& lock) = 0;
 
  protected:
   ~Inbox() = default;
 };
 
-// A lock that a thread has asked for by message, and may not have yet.
+// A lock that was asked for by message, and may not be held yet. It names its window by token, since another thread may
+// free that.
 struct LazyLock {
-  std::thread::id thread;
-  Window* window;
-  int rank;
+  uint64_t token = 0;
+  int rank = -1;  // Negative if there is none.
+  uint64_t serial = 0;
+
+  bool operator==(const LazyLock&) const = default;
 };
 
 class Engine final : public Counted, private Receiver, private BackgroundWork {
@@ -65,7 +71,8 @@ class Engine final : public Counted, private Receiver, private BackgroundWork {
   void stop_thread() { thread_.reset(); }
   // Stops the progress thread and drops the btls with their messages. No call may follow but those that close windows.
   void shut_down();
-  std::atomic<bool> has_lazy_locks{false};
+  // The caller's last: each thread has its own if several call MPI at once.
+  LazyLock& lazy_lock(bool threaded);
 
   // With the lock held.
   Agenda& agenda() { return agenda_; }
@@ -75,16 +82,16 @@ class Engine final : public Counted, private Receiver, private BackgroundWork {
   void note_rdma() { posted_rdma_ = true; }
   void add_inbox(uint64_t token, Inbox& inbox) { inboxes_.emplace(token, &inbox); }
   void remove_inbox(uint64_t token) { inboxes_.erase(token); }
-  void deliver(Inbox& inbox, const FrameHeader& header, Frame body) noexcept;
+  void deliver(const FrameHeader& header, Frame body) noexcept;
   // Counts the windows that use messages. Without any, a poll costs nothing.
   void add_listener() noexcept;
   void remove_listener() { listeners_.fetch_sub(1); }
   // As poll(), except that it leaves finished requests to the next one.
   int poll_under_lock() { return poll_under_lock(false); }
   int resume_parked();
-  // Throws what went wrong while polling, which has no caller to tell.
+  // Throws what went wrong in a btl while polling, which has no caller to tell.
   void check() const;
-  std::vector<LazyLock> lazy_locks;
+  bool confirm(const LazyLock& lock);
   Summary summary;
 
  private:
@@ -93,18 +100,15 @@ class Engine final : public Counted, private Receiver, private BackgroundWork {
   int poll_btls(std::optional<Clock::time_point> now) noexcept;
   void receive(Frame frame) noexcept override;
   std::byte* place_for(Bytes head, size_t payload) noexcept override;
-  Inbox* inbox_for(const std::optional<FrameHeader>& header) const;
+  Inbox* inbox_for(uint64_t token) const;
   int serve(std::optional<Clock::time_point> now) noexcept override;
   Btl::Rest prepare_to_sleep() override;
   int network_descriptor() const override { return transports_->network_descriptor(); }
-  // For a step that has no caller to tell.
+  // For a step that has no caller to tell. Its failure is that of one window.
   template <class Step>
-  void keep_failure_of(Step step) noexcept {
-    try {
-      step();
-    } catch (...) {
-      failure_ = current_error();
-    }
+  void on_behalf_of(uint64_t token, Step step) noexcept {
+    const std::optional<Error> error = attempt(step);
+    if (Inbox* inbox = error ? inbox_for(token) : nullptr) inbox->break_down(*error);
   }
   void watch_windows(Clock::time_point now) noexcept;
   bool try_lock();
@@ -112,6 +116,7 @@ class Engine final : public Counted, private Receiver, private BackgroundWork {
 
   Settings settings_;
   Agenda agenda_;
+  LazyLock lazy_lock_;
   std::unordered_map<uint64_t, Inbox*> inboxes_;
   std::atomic<int> listeners_{0};
   unsigned polls_ = 0;

@@ -11,7 +11,7 @@ constexpr size_t kMostEarly = 8 * size_t{kFlowWindow};
 void Channel::receive(const FrameHeader& header, Frame body) {
   if (header.sequence != next_sequence_) {
     if (early_bytes_ > kMostEarly) return;
-    const auto [stored, is_new] = early_.try_emplace(header.sequence, header, body);
+    const auto [stored, is_new] = early_.try_emplace(uint32_t{header.sequence}, header, body);
     if (is_new) early_bytes_ += stored->second.bytes.size();
     return;
   }
@@ -30,7 +30,7 @@ std::byte* Channel::place_for(const FrameHeader& header, Bytes head, size_t payl
 }
 
 void Channel::dispatch(const FrameHeader& header, Frame body) {
-  ++next_sequence_;
+  next_sequence_ = (next_sequence_ + 1) & kSequenceMask;
   switch (header.kind) {
     case FrameKind::request:
     case FrameKind::request_with_receipt:

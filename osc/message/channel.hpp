@@ -16,7 +16,8 @@ class Channel {
 
   Endpoint& endpoint() const { return link_.endpoint(); }
   Link& link() { return link_; }
-  bool waits_for_lock() const { return executor_.waits_for_lock(); }
+  bool waits_for_lock() const { return executor_.needs_polling(); }
+  void stop_serving() { executor_.stop(); }
   Outbox& outbox() { return outbox_; }
   // The btl no longer refers to this channel.
   bool is_drained() const { return outbox_.unsent().messages == 0 && executor_.unsent().messages == 0; }
@@ -33,8 +34,8 @@ class Channel {
   Link link_;
   Outbox outbox_;
   Executor executor_;
-  uint16_t next_sequence_ = 0;
-  std::map<uint16_t, StoredFrame> early_;
+  uint32_t next_sequence_ = 0;
+  std::map<uint32_t, StoredFrame> early_;
   size_t early_bytes_ = 0;
 };
 

@@ -63,23 +63,19 @@ uint64_t data_after(const Command& command, const Shape& shape) {
 }  // namespace
 
 Executor::Executor(Link& link, Exposure& exposure, Pairing& pairing, KnownAs known_as)
-    : link_(link), exposure_(exposure), pairing_(pairing), known_as_(known_as) {}
-
-Executor::~Executor() {
-  if (is_parked()) std::erase(link_.agenda().parked, this);
-}
+    : Parked(link.agenda(), link.token()), link_(link), exposure_(exposure), pairing_(pairing), known_as_(known_as) {}
 
 void Executor::on_request(const FrameHeader& header, Frame body) {
   FrameReader commands(body);
-  if (!is_parked() && run(header, commands)) return;
+  if (is_stopped_ || (!is_parked() && run(header, commands))) return;
   if (parked_bytes_ > kMostParked) return refuse({Refusal::Reason::malformed, 0, 0, 0});
-  if (!is_parked()) link_.agenda().parked.push_back(this);
+  park();
   parked_.push_back({StoredFrame(header, commands.rest())});
-  parked_bytes_ += sizeof(Parked) + parked_.back().frame.bytes.size();
+  parked_bytes_ += sizeof(ParkedFrame) + parked_.back().frame.bytes.size();
 }
 
 std::byte* Executor::place_for(const FrameHeader& header, Bytes commands, size_t payload) const {
-  if (is_parked() || !has_left_fences(header) || commands.size() != sizeof(Command)) return nullptr;
+  if (is_stopped_ || is_parked() || !has_left_fences(header) || commands.size() != sizeof(Command)) return nullptr;
   const Command put = *FrameReader({commands, {}}).read<Command>();
   if (put.action != Action::put || (put.flags & Command::kRepeats) != 0 || put.length != payload || is_doomed(put))
     return nullptr;
@@ -90,14 +86,14 @@ std::byte* Executor::place_for(const FrameHeader& header, Bytes commands, size_t
 int Executor::resume() {
   int finished = 0;
   for (; is_parked(); parked_.pop_front(), ++finished) {
-    Parked& first = parked_.front();
+    ParkedFrame& first = parked_.front();
     const Bytes bytes = first.frame.bytes;
     FrameReader commands({bytes.subspan(first.done), {}});
     if (!run(first.frame.header, commands)) {
       first.done = bytes.size() - commands.rest().head.size();
       break;
     }
-    parked_bytes_ -= sizeof(Parked) + bytes.size();
+    parked_bytes_ -= sizeof(ParkedFrame) + bytes.size();
   }
   return finished;
 }
@@ -245,15 +241,16 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
 
   if (command.action == Action::lock) return take_lock(command.length, origin);
   if (command.action == Action::await_post) {
-    return reached(pairing_.posted.load(std::memory_order_acquire), command.length) ? Outcome::done
-                                                                                    : Outcome::must_wait;
+    // The origin's earlier epochs are all complete by now.
+    return pairing_.posted.load() > pairing_.completed.load() ? Outcome::done : Outcome::must_wait;
   }
   // The rest end an epoch, after which the memory may change.
   if (has_lent_memory()) return Outcome::must_wait;
-  if (command.action == Action::unlock && held_) {
-    exposure_.state.lock.release(*std::exchange(held_, {}));
+  if (command.action == Action::unlock && held_ != Hold::none) {
+    exposure_.state.lock.release(held_);
+    if (std::exchange(held_, Hold::none) == Hold::gated) exposure_.gate->leave();
   } else if (command.action == Action::complete) {
-    pairing_.completed.store(command.length, std::memory_order_release);
+    pairing_.completed.fetch_add(1, std::memory_order_release);
   } else if (command.action == Action::fence_round) {
     pairing_.arrive({command.length});
   } else if (command.action == Action::fence_end) {
@@ -277,16 +274,17 @@ void Executor::describe_region(uint64_t address) {
   reply(sizeof answer).append_value(answer);
 }
 
-Executor::Outcome Executor::take_lock(uint32_t mode, uint32_t origin) {
-  if (held_ || mode > static_cast<uint32_t>(LockMode::exclusive)) return Outcome::malformed;
-  const auto wanted = static_cast<LockMode>(mode);
+Executor::Outcome Executor::take_lock(uint32_t wish, uint32_t origin) {
+  const uint32_t mode = wish & ~kHoldsAnother;
+  if (held_ != Hold::none || mode > static_cast<uint32_t>(LockMode::exclusive)) return Outcome::malformed;
   WindowLock& lock = exposure_.state.lock;
-  if (claim_ || !lock.try_acquire(wanted)) {
-    if (!claim_) claim_.emplace(wanted);
-    if (!lock.advance(*claim_, Clock::now())) return Outcome::must_wait;
-    claim_.reset();
+  if (!attempt_) held_ = lock.try_acquire(static_cast<LockMode>(mode));
+  if (held_ == Hold::none) {
+    if (!attempt_) attempt_.emplace(static_cast<LockMode>(mode), wish != mode);
+    held_ = attempt_->advance(lock, *exposure_.gate, Clock::now());
+    if (held_ == Hold::none) return Outcome::must_wait;
+    attempt_.reset();
   }
-  held_ = wanted;
   lock.note_holder(static_cast<int>(origin));
   return Outcome::done;
 }

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "osc/message/exposure.hpp"
-#include "osc/message/link.hpp"
+#include "osc/message/gate.hpp"
 
 namespace farside {
 
@@ -17,26 +17,26 @@ struct KnownAs {
   RemoteAddress memory;
 };
 
-class Executor {
+class Executor final : public Parked {
  public:
   Executor(Link& link, Exposure& exposure, Pairing& pairing, KnownAs known_as);
-  Executor(const Executor&) = delete;
-  Executor& operator=(const Executor&) = delete;
-  ~Executor();
 
   void on_request(const FrameHeader& header, Frame body);
   // Where the payload goes, if the commands are one put of it that would be carried out now.
   std::byte* place_for(const FrameHeader& header, Bytes commands, size_t payload) const;
-  // Retries what is parked. Returns the number of frames finished.
-  int resume();
-  bool is_parked() const { return !parked_.empty(); }
-  // Whether what it waits for can come about without this process doing anything.
-  bool waits_for_lock() const { return claim_.has_value(); }
+  int resume() override;
+  bool is_parked() const override { return !parked_.empty(); }
+  bool needs_polling() const override { return attempt_.has_value(); }
+  // After a command has failed halfway: runs no more.
+  void stop() {
+    is_stopped_ = true;
+    parked_.clear();
+  }
   const Unsent& unsent() const { return unsent_; }
 
  private:
   enum class Outcome { done, must_wait, malformed };
-  struct Parked {
+  struct ParkedFrame {
     StoredFrame frame;
     size_t done = 0;
   };
@@ -53,7 +53,7 @@ class Executor {
   Outcome run_on_memory(const Command& command, FrameReader& commands);
   Outcome run_on_state(const Command& command, uint32_t origin);
   void describe_region(uint64_t address);
-  Outcome take_lock(uint32_t mode, uint32_t origin);
+  Outcome take_lock(uint32_t wish, uint32_t origin);
   void execute(const Command& command, const Shape& shape, const std::byte* data);
   Outcome run_on_device(const Command& command, const Shape& shape, const std::byte* data);
   void reply_with(std::byte* base, const Shape& shape);
@@ -71,9 +71,10 @@ class Executor {
   MessagePtr reply_;
   uint32_t finished_mark_ = 0;
   bool refused_last_ = false;
-  std::optional<LockClaim> claim_;
-  std::optional<LockMode> held_;
-  std::deque<Parked> parked_;
+  bool is_stopped_ = false;
+  std::optional<LockAttempt> attempt_;
+  Hold held_ = Hold::none;
+  std::deque<ParkedFrame> parked_;
   size_t parked_bytes_ = 0;
 };
 

@@ -15,6 +15,8 @@
 
 namespace farside {
 
+class Gate;
+
 // What has come in for the fence that this rank is in, or enters next.
 struct FenceTally {
   std::map<uint32_t, uint32_t> notices;  // For each rank, how many fence_end commands are on their way to it.
@@ -51,6 +53,7 @@ struct Exposure {
   AddressRange memory;
   bool dynamic;
   uint32_t ranks;
+  Gate* gate = nullptr;  // Set before the first frame.
   RegionTable regions{state.regions};
   FenceTally fence{};
   std::map<uint64_t, RegisteredRegion> registered{};  // By start.

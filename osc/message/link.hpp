@@ -12,8 +12,8 @@
 
 namespace farside {
 
-class Executor;
 class Outbox;
+class Parked;
 
 // The process's unfinished business, which any poll works on.
 struct Agenda {
@@ -29,10 +29,41 @@ struct Agenda {
   MessagePool pool;
   uint64_t host_polls_since_command = 0;
   bool holds_request = false;
-  Unsent aside;                   // Pings and pongs, which may outlive their window.
-  std::vector<Outbox*> holding;   // They hold a batch back.
-  std::vector<Executor*> parked;  // Their next command has to wait.
+  Unsent aside;                  // Pings and pongs, which may outlive their window.
+  std::vector<Outbox*> holding;  // They hold a batch back.
+  std::vector<Parked*> parked;
   std::deque<Finished> finished;  // Only an application thread may tell the host.
+};
+
+// Work of a window that has to wait, and that each poll retries.
+class Parked {
+ public:
+  Parked(Agenda& agenda, uint64_t token) : agenda_(agenda), token_(token) {}
+  Parked(const Parked&) = delete;
+  Parked& operator=(const Parked&) = delete;
+
+  uint64_t token() const { return token_; }
+  // Returns the number of things finished.
+  virtual int resume() = 0;
+  virtual bool is_parked() const = 0;
+  // Whether what it waits for can come about without a frame or a call of this process.
+  virtual bool needs_polling() const = 0;
+  // For the agenda's owner. Returns whether it should be taken off.
+  bool leaves_agenda() { return !(is_on_agenda_ = is_parked()); }
+
+ protected:
+  ~Parked() {
+    if (is_on_agenda_) std::erase(agenda_.parked, this);
+  }
+  void park() {
+    if (!is_on_agenda_) agenda_.parked.push_back(this);
+    is_on_agenda_ = true;
+  }
+
+ private:
+  Agenda& agenda_;
+  uint64_t token_;
+  bool is_on_agenda_ = false;
 };
 
 class Link {
@@ -41,6 +72,7 @@ class Link {
       : agenda_(agenda), endpoint_(endpoint), token_(token), own_rank_(own_rank) {}
 
   Agenda& agenda() const { return agenda_; }
+  uint64_t token() const { return token_; }
   Endpoint& endpoint() const { return endpoint_; }
   // The most data that fits a frame beside its commands.
   size_t longest_data() const { return endpoint_.limits().largest - Endpoint::kLongestBorrowingHead; }
@@ -56,12 +88,14 @@ class Link {
   }
 
   void send(MessagePtr message, FrameKind kind, uint32_t mark, uint32_t fences = 0) {
-    post(std::move(message), {token_, own_rank_, fences, mark, sequence_++, kind});
+    post(std::move(message), {token_, own_rank_, fences, mark, sequence_++ & kSequenceMask, kind});
   }
 
-  // A frame without a body or a place in the sequence, so that it passes whatever is parked.
-  void send_aside(FrameKind kind, uint32_t mark, uint32_t fences) {
-    post(begin_frame(agenda_.aside), {token_, own_rank_, fences, mark, 0, kind});
+  template <class Note>
+  void send_unordered(FrameKind kind, const Note& note, Unsent& unsent) {
+    MessagePtr message = begin_frame(unsent);
+    message->append_value(note);
+    post(std::move(message), {token_, own_rank_, 0, 0, 0, kind});
   }
 
  private:
@@ -74,7 +108,7 @@ class Link {
   Endpoint& endpoint_;
   uint64_t token_;
   uint32_t own_rank_;
-  uint16_t sequence_ = 0;
+  uint32_t sequence_ = 0;
 };
 
 // A frame kept past its delivery.

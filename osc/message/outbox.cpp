@@ -214,7 +214,7 @@ void Outbox::ship_if_full() {
 
 [[gnu::noinline]] void Outbox::ship() {
   if (!batch_) return;
-  issued_ += kFrameCost + static_cast<uint32_t>(batch_->size()) + batch_fetches_;
+  issued_ += kFrameCost + batch_->size() + batch_fetches_;
   if (std::exchange(batch_fetches_, 0) > 0) fetch_mark_ = issued_;
   if (std::exchange(batch_needs_effect_, false)) effect_mark_ = issued_;
   const bool receipt =
@@ -223,23 +223,23 @@ void Outbox::ship_if_full() {
   for (auto waiting = requests_.rbegin(); waiting != requests_.rend() && !waiting->mark; ++waiting) {
     waiting->mark = issued_;
   }
-  link_.send(std::move(batch_), receipt ? FrameKind::request_with_receipt : FrameKind::request, issued_,
-             fences_.load(std::memory_order_relaxed));
+  link_.send(std::move(batch_), receipt ? FrameKind::request_with_receipt : FrameKind::request,
+             static_cast<uint32_t>(issued_), fences_.load(std::memory_order_relaxed));
 }
 
-uint32_t Outbox::flush() {
-  if (!batch_ && !reached(asked_, effect_mark_)) batch_ = link_.begin_frame(unsent_);
+uint64_t Outbox::flush() {
+  if (!batch_ && asked_ < effect_mark_) batch_ = link_.begin_frame(unsent_);
   batch_needs_receipt_ = batch_ != nullptr;
   ship();
   return asked_;
 }
 
-uint32_t Outbox::ping() {
+uint64_t Outbox::ping() {
   if (!batch_) batch_ = link_.begin_frame(unsent_);
   return flush();
 }
 
-uint32_t Outbox::flush_local() {
+uint64_t Outbox::flush_local() {
   if (batch_ && (batch_fetches_ > 0 || !batch_->payload().empty())) ship();
   return fetch_mark_;
 }
@@ -250,15 +250,13 @@ void Outbox::release_held() {
 }
 
 void Outbox::on_reply(const FrameHeader& header, Frame body) {
+  if (has_given_up_) return;
   consume(body.head.data(), body.head.size());
   if (!body.tail.empty())
     consume(body.tail.data() == place_for(body.tail.size()) ? nullptr : body.tail.data(), body.tail.size());
-  if (!reached(header.mark, confirmed_) || !reached(issued_, header.mark)) return;
-  confirmed_ = header.mark;
-  // Marks that are left behind would look like the future once the counter has wrapped.
-  for (uint32_t* mark : {&effect_mark_, &fetch_mark_, &asked_}) {
-    if (has_reached(*mark)) *mark = confirmed_;
-  }
+  const uint32_t newly_confirmed = header.mark - static_cast<uint32_t>(confirmed_);
+  if (newly_confirmed > issued_ - confirmed_) return;
+  confirmed_ += newly_confirmed;
   for (; !requests_.empty() && requests_.front().mark && has_reached(*requests_.front().mark); requests_.pop_front()) {
     agenda_.finished.push_back({requests_.front().request, requests_.front().refused});
   }
@@ -287,11 +285,16 @@ void Outbox::on_refusal(Frame body) {
   consume(nullptr, refusal->unfetched);
 }
 
-void Outbox::give_up() {
+bool Outbox::give_up() {
+  has_given_up_ = true;
+  if (unfinished_ && unfinished_->operation.request) requests_.push_back({unfinished_->operation.request, 0, 0});
   unfinished_ = {};
+  batch_.reset();
   fetches_.clear();
-  for (const Waiting& waiting : std::exchange(requests_, {}))
-    agenda_.finished.push_back({waiting.request, false, true});
+  if (unsent_.borrowing > 0) return false;
+  for (; !requests_.empty(); requests_.pop_front())
+    agenda_.finished.push_back({requests_.front().request, false, true});
+  return true;
 }
 
 // Null `data` skips the bytes.

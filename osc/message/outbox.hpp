@@ -40,21 +40,23 @@ class Outbox {
   // Sends the batch, if there is one.
   void ship();
   // Sends the batch and asks for a receipt for all that was added. Returns the mark to wait for.
-  uint32_t flush();
+  uint64_t flush();
   // The same, with a round trip even if nothing was added.
-  uint32_t ping();
+  uint64_t ping();
   // The same, for just what must be answered before the origin's buffers are free.
-  uint32_t flush_local();
+  uint64_t flush_local();
   // From here on, only flush() makes the target answer.
   void stop_asking() { asks_for_receipts_ = false; }
   // Takes back the call's place on the agenda, and ships.
   void release_held();
+  uint64_t token() const { return link_.token(); }
 
-  // Fails the requests, and lets go of the buffers that replies would fill.
-  void give_up();
+  // Lets go of the buffers that replies would fill. Returns whether the btl has let go of the others; only then do the
+  // requests fail, so it is called until then.
+  bool give_up();
 
   bool expects_answer() const { return !has_reached(asked_); }
-  bool has_reached(uint32_t mark) const { return reached(confirmed_, mark); }
+  bool has_reached(uint64_t mark) const { return confirmed_ >= mark; }
   // Everything that was added has taken effect at the target.
   bool is_idle() const { return !unfinished_ && !batch_needs_effect_ && has_reached(effect_mark_); }
   bool is_in_transfer() const { return static_cast<bool>(unfinished_); }
@@ -78,7 +80,7 @@ class Outbox {
     Request* request;
     uint64_t fetched_from;
     uint64_t fetched_to;
-    std::optional<uint32_t> mark{};  // Known once its batch has left.
+    std::optional<uint64_t> mark{};  // Known once its batch has left.
     bool refused = false;
   };
 
@@ -109,13 +111,15 @@ class Outbox {
   bool batch_needs_receipt_ = false;
   bool on_agenda_ = false;
   bool asks_for_receipts_ = true;
+  bool has_given_up_ = false;
 
-  // Marks count the bytes of requests and of what they fetch, and wrap.
-  uint32_t issued_ = 0;
-  uint32_t asked_ = 0;
-  uint32_t confirmed_ = 0;
-  uint32_t effect_mark_ = 0;
-  uint32_t fetch_mark_ = 0;
+  // Marks count the bytes of requests and of what they fetch. Frames carry only the low bits, which the flow window
+  // keeps unambiguous.
+  uint64_t issued_ = 0;
+  uint64_t asked_ = 0;
+  uint64_t confirmed_ = 0;
+  uint64_t effect_mark_ = 0;
+  uint64_t fetch_mark_ = 0;
 
   Ref<Transfer> unfinished_;
   std::deque<Fetch> fetches_;

@@ -3,6 +3,11 @@
 //   request = FrameHeader, then any number of: Command [Repeat Block...] [data]
 //   reply   = FrameHeader, then fetched data: one stream over all replies, in the order of the commands
 //   refusal = FrameHeader Refusal
+//
+// These have no place in the sequence, so that they pass whatever is parked:
+//
+//   ping, pong = FrameHeader HealthNote
+//   gate       = FrameHeader GateNote
 #pragma once
 
 #include <algorithm>
@@ -14,6 +19,7 @@
 
 #include "btl/network.hpp"
 #include "common/data/reduce.hpp"
+#include "osc/state/gate_word.hpp"
 
 namespace farside {
 
@@ -29,16 +35,17 @@ constexpr uint64_t kLongestPackedPart = kTwoPackets;
 // Shorter data is never sent from where it lies.
 constexpr uint32_t kBorrowFrom = 4 * kKiB;
 
-enum class FrameKind : uint8_t { request, request_with_receipt, reply, refusal, ping, pong };
+enum class FrameKind : uint8_t { request, request_with_receipt, reply, refusal, ping, pong, gate };
+
+constexpr uint32_t kSequenceMask = (1U << 24) - 1;
 
 struct FrameHeader {
   uint64_t token;
   uint32_t source;
-  uint32_t fences;  // A request waits until its target has left this many fences.
-  uint32_t mark;    // A request's place in the origin's flow; a reply has that of the last finished request.
-  uint16_t sequence;
-  FrameKind kind;
-  uint8_t unused = 0;
+  uint32_t fences;         // A request waits until its target has left this many fences.
+  uint32_t mark;           // A request's place in the origin's flow; a reply has that of the last finished. Low bits.
+  uint32_t sequence : 24;  // Far more than the flow window lets be under way.
+  FrameKind kind : 8;
 };
 
 enum class Action : uint8_t {
@@ -52,15 +59,17 @@ enum class Action : uint8_t {
   pull,              // A put that the target copies itself. The origin's address follows.
   push,              // A get that the target copies itself. The origin's address follows.
   // On the state region, whose address the command has.
-  lock,  // The length is the LockMode.
+  lock,  // The length is the LockMode, plus kHoldsAnother.
   unlock,
-  await_post,    // The length is the number of the exposure epoch.
-  complete,      // Likewise.
+  await_post,
+  complete,
   describe,      // The address is in a dynamic window. Fetches the RegionKey of the region there.
   fence_notice,  // The address is a rank, and the length is how many more fence_end commands it will get.
   fence_round,   // The length is an Arrival.
   fence_end,
 };
+
+constexpr uint32_t kHoldsAnother = 2;
 
 constexpr bool is_on_memory(Action action) { return action <= Action::push; }
 constexpr bool is_atomic(Action action) { return action >= Action::accumulate && action <= Action::compare_swap; }
@@ -105,6 +114,22 @@ struct Refusal {
   uint64_t address;
   uint64_t bytes;
   uint64_t unfetched;  // How much of the stream of fetched data will not come.
+};
+
+// Ranks, or -1.
+struct HealthNote {
+  int32_t lost = -1;
+  int32_t lock_holder = -1;  // Whose lock is in the receiver's way.
+};
+
+struct GateNote {
+  enum class Kind : uint16_t { enter, granted, leave, recall, recalled };
+
+  Kind kind;
+  GateSide side = GateSide::lock_all;
+  uint8_t defers = 0;
+  uint32_t unused = 0;
+  uint64_t request = 0;
 };
 
 // Reads a frame without ever leaving it. No item may straddle its two parts.

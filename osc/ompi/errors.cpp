@@ -21,6 +21,7 @@ int report_error(MPI_Win win, const char* call) noexcept {
     trace::line(call, " failed on rank ", window_of(win).team().rank(), " of ", window_of(win).title(), ": ",
                 error.what());
   }
+  if (!farside_errors_are_fatal(win)) attempt([&] { window_of(win).reclaim_buffers(); });
   return error_class(error.fault());
 }
 

@@ -18,9 +18,10 @@ void with_members(MPI_Group group, Call call) {
   call(names);
 }
 
-// Lets no later load pass an earlier store.
+// After a flush, no later load passes an earlier store. A local one orders all else, which on x86 costs nothing.
 int finish_flush(MPI_Win win, Completion completion) {
-  if (completion == Completion::remote) std::atomic_thread_fence(std::memory_order_seq_cst);
+  completion == Completion::remote ? std::atomic_thread_fence(std::memory_order_seq_cst)
+                                   : std::atomic_thread_fence(std::memory_order_acq_rel);
   return succeed_and_serve(win);
 }
 

@@ -34,9 +34,13 @@ Route route_to(const Record& target, Relation relation, RoutePolicy policy, Mapp
           .path = choose_path(target, relation, policy, mapper)};
 }
 
+bool all_share_states(size_t ranks, bool one_host, RoutePolicy policy) {
+  return ranks == 1 || maps_state(one_host ? Relation::Place::same_host : Relation::Place::other_host, policy);
+}
+
 bool is_wholly_mapped(std::span<const Record> records, bool one_host, RoutePolicy policy) {
   if (records.size() == 1) return true;
-  return maps_state(one_host ? Relation::Place::same_host : Relation::Place::other_host, policy) &&
+  return all_share_states(records.size(), one_host, policy) &&
          std::all_of(records.begin(), records.end(),
                      [&](const Record& record) { return neighbours_map_memory(record, policy); });
 }

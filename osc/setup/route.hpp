@@ -79,6 +79,8 @@ struct RoutePolicy {
 
 Route route_to(const Record& target, Relation relation, RoutePolicy policy, Mapper& mapper);
 
+// Whether every rank reaches every state with its CPU. The same on all ranks.
+bool all_share_states(size_t ranks, bool one_host, RoutePolicy policy);
 // Whether every route of every rank is Mapped, so that the window needs no messages. The same on all ranks.
 bool is_wholly_mapped(std::span<const Record> records, bool one_host, RoutePolicy policy);
 

@@ -7,8 +7,8 @@
 
 #include "common/address.hpp"
 #include "common/spin_lock.hpp"
+#include "osc/state/gate_word.hpp"
 #include "osc/state/region_table.hpp"
-#include "osc/state/window_lock.hpp"
 
 namespace farside {
 
@@ -28,8 +28,9 @@ struct alignas(kCacheLine) Pairing {
   void arrive(Arrival arrival) { arrivals[arrival.word / 2 % 2].store(arrival.word, std::memory_order_release); }
   Arrival arrival_for(uint32_t barrier) const { return {arrivals[barrier % 2].load(std::memory_order_acquire)}; }
 
-  std::atomic<uint32_t> posted{0};  // Exposure epochs.
-  std::atomic<uint32_t> completed{0};
+  // Exposure epochs. An origin that has nothing to send may complete any number ahead.
+  std::atomic<uint64_t> posted{0};
+  std::atomic<uint64_t> completed{0};
   std::array<std::atomic<uint32_t>, 2> arrivals{};
 };
 
@@ -39,6 +40,7 @@ struct StateRegion {
   Pairing& pairing(size_t slot) { return reinterpret_cast<Pairing*>(this + 1)[slot]; }
 
   alignas(kCacheLine) WindowLock lock;
+  alignas(kCacheLine) SharedGate gate;  // Only rank 0's is used.
   // Every accumulate holds this, whoever runs it and however small it is: one mechanism for each location.
   alignas(kCacheLine) SpinLock accumulate_lock;
   // Fences that the owner has left. Nothing of a later epoch may touch its memory before that.

@@ -10,6 +10,7 @@
 
 #include "common/address.hpp"
 #include "common/spin_lock.hpp"
+#include "osc/engine/engine.hpp"
 #include "osc/state/window_lock.hpp"
 
 namespace farside {
@@ -52,7 +53,7 @@ struct Shortcut {
   uint64_t mapped_size;
   uint64_t mapped_words;
   WindowLock* lock;      // Set once a lock of the peer has ended, if the CPU took it.
-  uint32_t fences_left;  // How many fences the peer was then known to have left.
+  uint64_t fences_left;  // How many fences the peer was then known to have left.
 };
 
 // One Shortcut for each rank follows it. Those of ranks that are never used stay untouched pages.
@@ -100,17 +101,18 @@ class FastPath {
   // These return false, with nothing done, for any other lock.
   struct LoneLock {
     int rank = -1;
-    LockMode mode = LockMode::shared;
+    Hold hold = Hold::none;
   };
   bool try_lock(int rank, LockMode mode) {
-    if (!allows_lone_lock_ || static_cast<uint32_t>(rank) >= ranks_ || other_locks_->load(std::memory_order_relaxed)) {
+    if (!allows_lone_lock_ || static_cast<uint32_t>(rank) >= ranks_ || lazy_lock_->rank >= 0) {
       return false;
     }
     Shortcut& to = shortcut(rank);
-    if (!to.lock || to.fences_left != fences_ || !to.lock->try_acquire(mode)) return false;
+    const Hold hold = to.lock && to.fences_left == fences_ ? to.lock->try_acquire(mode) : Hold::none;
+    if (hold == Hold::none) return false;
     to.lock->note_holder(own_rank_);
     allows_lone_lock_ = false;
-    lone_lock_ = {rank, mode};
+    lone_lock_ = {rank, hold};
     to.show();
     to.open.store(true, std::memory_order_relaxed);
     set_flush_is_trivial(true);
@@ -123,14 +125,14 @@ class FastPath {
     set_flush_is_trivial(false);
     allows_lone_lock_ = true;
     lone_lock_.rank = -1;
-    to.lock->release(lone_lock_.mode);
+    to.lock->release(lone_lock_.hold);
     return true;
   }
-  // For a single thread, with no epoch open. Not while `other_locks` is set.
-  void allow_lone_lock(uint32_t fences, const std::atomic<bool>& other_locks) {
+  // For a single thread, with no epoch open. Not while there is a lazy lock.
+  void allow_lone_lock(uint64_t fences, const LazyLock& lazy_lock) {
     allows_lone_lock_ = true;
     fences_ = fences;
-    other_locks_ = &other_locks;
+    lazy_lock_ = &lazy_lock;
   }
   LoneLock hand_over_lone_lock() {
     allows_lone_lock_ = false;
@@ -178,9 +180,9 @@ class FastPath {
   uint32_t ranks_;
   std::atomic<bool> flush_is_trivial_{false};
   bool allows_lone_lock_ = false;
-  uint32_t fences_ = 0;
+  uint64_t fences_ = 0;
   LoneLock lone_lock_;
-  const std::atomic<bool>* other_locks_ = nullptr;
+  const LazyLock* lazy_lock_ = nullptr;
   std::array<Count, 8> counts_{};
   std::array<std::byte, kCacheLine> apart_{};
 };

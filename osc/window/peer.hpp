@@ -32,7 +32,7 @@ struct RdmaAccess {
   std::unique_ptr<RemoteRegion> memory;
   RdmaTally tally{};
   uint32_t small_unflushed = 0;
-  uint32_t fences_seen = 0;
+  uint64_t fences_seen = 0;
   uint64_t free_lock_word = 0;  // As it was when this rank last let go.
 };
 
@@ -56,8 +56,9 @@ struct Peer : Counted {
     bool admitted = false;  // The peer is known to have entered the epoch, so its memory may be touched directly.
     bool messaged = false;
     bool needs_receipt = false;
-    std::optional<LockMode> lock{};
-    std::optional<uint32_t> release_mark{};  // What the unlock waits for.
+    Hold lock = Hold::none;  // By message, the target knows whether it is gated.
+    std::optional<uint64_t> lock_mark{};
+    std::optional<uint64_t> release_mark{};  // What the unlock waits for.
   };
 
   bool has_cached(AddressRange wanted) const {
@@ -71,10 +72,10 @@ struct Peer : Counted {
   Locking locking;
   Epoch epoch{};
   uint32_t direct_calls = 0;  // Cross-memory calls for short blocks, since the last flush or end of an epoch.
-  uint32_t epochs_closed = 0;
+  uint64_t epochs_closed = 0;
   bool in_start_group = false;
-  uint32_t starts = 0;
-  uint32_t posts = 0;
+  uint64_t starts = 0;
+  uint64_t posts = 0;
   Pairing* exposure = nullptr;  // This rank's exposure epochs for the peer.
   std::unique_ptr<Pairing> distant_exposure{};
   std::unique_ptr<Channel> channel{};

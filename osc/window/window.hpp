@@ -39,7 +39,7 @@ struct SharedView {
   uint32_t unit;
 };
 
-class Window final : private Inbox {
+class Window final : private Inbox, private Gate::Ranks {
  public:
   // window_life.cpp. Creating and closing are collective.
   static std::unique_ptr<Window> create(const Ref<Team>& team, const ompi::Communicator& comm,
@@ -57,6 +57,9 @@ class Window final : private Inbox {
   void set_hint(std::string_view key, std::string_view value);
   // No rank stands for the first that has memory.
   SharedView shared_query(std::optional<int> rank);
+
+  // window_watch.cpp. After an error: if a rank is lost, waits until nothing uses the caller's buffers.
+  void reclaim_buffers();
 
   // window_report.cpp
   std::string title() const;
@@ -140,8 +143,12 @@ class Window final : private Inbox {
   void ping(Peer& peer);
   bool needs(int rank) const;
   void look_for_loss();
-  void receive_aside(Peer& peer, const FrameHeader& header);
-  void lose(int rank, const std::string& reason);
+  void receive_note(Peer& peer, FrameKind kind, HealthNote note);
+  void send_pong(Peer& peer);
+  void break_down(const Error& error) noexcept override;
+  bool give_up();
+  bool lends_to(Peer& peer) const;
+  void lose(int rank, const std::string& reason, bool is_gone = true);
   void require_whole() const;
   void require_alive(const Peer& peer, const Endpoint& endpoint);
 
@@ -150,11 +157,13 @@ class Window final : private Inbox {
   Peer& make_peer(int rank);
   Route route_to(int rank, std::vector<Ref<Segment>>& segments) const;
   Channel& channel(Peer& peer);
+  StateRegion* state_of(int rank) override { return peer(rank).state; }
+  Link& link_to(int rank) override { return channel(peer(rank)).link(); }
   void receive(const FrameHeader& header, Frame body) override;
   std::byte* place_for(const FrameHeader& header, Bytes head, size_t payload) const noexcept override;
   Outbox& outbox_with_room(Guard& guard, Peer& peer);
-  void signal(Guard& guard, Peer& peer, Action action, uint32_t argument);
-  void await_mark(Guard& guard, Peer& peer, uint32_t mark);
+  void signal(Guard& guard, Peer& peer, Action action, uint32_t argument = 0);
+  void await_mark(Guard& guard, Peer& peer, uint64_t mark);
   void await_sent(Guard& guard, Peer& peer);
   void note_unflushed(Peer& peer);
   void update_flush_is_trivial();
@@ -192,20 +201,22 @@ class Window final : private Inbox {
   std::unique_ptr<RemoteRegion> open_attached(Guard& guard, Peer& peer, AddressRange range);
   bool admit_by_rdma(Guard& guard, Peer& peer);
   void await_rdma(Guard& guard, Peer& peer, Completion completion);
-  void lock_by_nic(Guard& guard, Peer& peer, LockMode mode);
+  class NicLock;
+  Hold lock_by_nic(Guard& guard, Peer& peer, LockMode mode);
   void unlock_by_nic(Guard& guard, Peer& peer);
 
   // window_passive.cpp
   void require_free_to_lock(Access kind) const;
+  void leave_gate(Guard& guard);
   void adopt_lone_lock();
   void confirm_lazy_lock();
-  void forget_lazy_lock(std::optional<int> rank);
+  bool confirm(const LazyLock& lock) override;
   void acquire(Guard& guard, Peer& peer, std::optional<LockMode> mode);
-  void acquire_slowly(Guard& guard, Peer& peer, LockMode mode);
+  Hold acquire_slowly(Guard& guard, Peer& peer, LockMode mode);
   void begin_release(Guard& guard, Peer& peer);
   void end_release(Guard& guard, Peer& peer);
-  uint32_t begin_flush(Guard& guard, Peer& peer, Completion completion);
-  void end_flush(Guard& guard, Peer& peer, uint32_t mark, Completion completion);
+  uint64_t begin_flush(Guard& guard, Peer& peer, Completion completion);
+  void end_flush(Guard& guard, Peer& peer, uint64_t mark, Completion completion);
 
   // window_active.cpp
   void require_no_access_epoch(const char* call) const;
@@ -213,6 +224,7 @@ class Window final : private Inbox {
   // Round the ring of ranks, upwards from this one.
   uint64_t distance_to(int rank) const;
   Peer& peer_at(uint64_t distance);
+  void await_pointers(Guard& guard);
   void barrier(Guard& guard);
   void announce(Guard& guard, Peer& partner, uint64_t step, Arrival arrival);
   void finish_active_access(Guard& guard);
@@ -234,6 +246,7 @@ class Window final : private Inbox {
   SharedPtr<StateRegion> state_;
   std::optional<Exposure> exposure_;
   std::array<Ref<Registration>, 2> registrations_;
+  std::optional<Gate> gate_;
   RecordTable records_;
   Gathered keys_;
   bool nic_locks_ = false;
@@ -243,8 +256,9 @@ class Window final : private Inbox {
   std::vector<int> loaded_directly_;  // Ranks whose memory the program may use without MPI, in order.
 
   Access access_ = Access::none;
-  bool lock_all_checks_ = false;
-  uint32_t fences_ = 0;
+  bool is_in_gate_ = false;
+  int exclusive_locks_ = 0;
+  uint64_t fences_ = 0;
   uint32_t barriers_ = 0;
   bool all_have_entered_ = true;  // Nothing from before the last fence is under way anywhere.
   PeerSet<&Peer::place_in_touched> touched_;

@@ -88,8 +88,7 @@ bool Window::try_enqueue(int rank, int64_t displacement, const SmallOperation& o
   if (access_ == Access::start && !target.in_start_group) {
     fail(Fault::sync, "target ", rank, " is not in the group of MPI_Win_start");
   }
-  const bool locks = access_ == Access::lock_all && lock_all_checks_;
-  acquire(guard, target, locks ? std::optional(LockMode::shared) : std::nullopt);
+  acquire(guard, target, {});
   return target;
 }
 
@@ -110,12 +109,12 @@ void Window::mark_admitted(Peer& peer) {
     await_mark(guard, peer, begin_messages(guard, peer).ping());
   } else {
     if (!all_have_entered_)
-      await(guard, "the fence", &peer,
-            [&] { return reached(peer.state->fences.load(std::memory_order_acquire), fences_); });
+      await(guard, "the fence", &peer, [&] {
+        return reached(peer.state->fences.load(std::memory_order_acquire), static_cast<uint32_t>(fences_));
+      });
     if (access_ == Access::start) {
       const Pairing& pairing = peer.state->pairing(team_->slot_of(team_->rank()));
-      await(guard, "the post", &peer,
-            [&] { return reached(pairing.posted.load(std::memory_order_acquire), peer.starts); });
+      await(guard, "the post", &peer, [&] { return pairing.posted.load(std::memory_order_acquire) >= peer.starts; });
     }
   }
 }
@@ -123,7 +122,7 @@ void Window::mark_admitted(Peer& peer) {
 [[gnu::noinline]] Outbox& Window::begin_messages(Guard& guard, Peer& peer) {
   Outbox& outbox = outbox_with_room(guard, peer);
   if (!std::exchange(peer.epoch.messaged, true) && access_ == Access::start && !peer.epoch.admitted) {
-    outbox.signal(Action::await_post, peer.starts, peer.route.state.value());
+    outbox.signal(Action::await_post, 0, peer.route.state.value());
   }
   note_unflushed(peer);
   return outbox;
@@ -203,7 +202,7 @@ bool Window::share_copy(Guard& guard, Peer& peer, RemoteAddress base, const Oper
   Outbox& outbox = begin_messages(guard, peer);
   outbox.delegate(puts ? Action::pull : Action::push, remote + static_cast<int64_t>(ours.length), local + ours.length,
                   theirs);
-  const uint32_t mark = outbox.flush();
+  const uint64_t mark = outbox.flush();
   RemoteMemory& memory = *peer.channel->endpoint().memory();
   guard.release();
   const bool copied = puts ? memory.write(remote, ours, local) : memory.read(remote, ours, local);

@@ -11,7 +11,7 @@ constexpr uint64_t kRadixOnOneHost = 8;
 constexpr uint64_t kRadixBetweenHosts = 4;
 
 bool has_completed(const Peer& origin) {
-  return reached(origin.exposure->completed.load(std::memory_order_acquire), origin.posts);
+  return origin.exposure->completed.load(std::memory_order_acquire) >= origin.posts;
 }
 
 void ship(Peer& peer) {
@@ -40,24 +40,25 @@ void Window::fence(bool no_precede, bool no_succeed) {
   if (exposed_) fail(Fault::sync, "a fence is not allowed inside the epoch opened by MPI_Win_post");
 
   for (Peer* peer : touched_.all()) await_rdma(guard, *peer, Completion::remote);
-  // With nothing to complete, no message is needed: operations wait at their target until it has left this fence.
-  all_have_entered_ = false;
-  if (!no_precede || !uses_messages_) barrier(guard);
+  barrier(guard);
   finish_active_access(guard);
   ++fences_;
   access_ = no_succeed ? Access::none : Access::fence;
   if (uses_messages_) {
-    state_->fences.store(fences_, std::memory_order_release);
+    state_->fences.store(static_cast<uint32_t>(fences_), std::memory_order_release);
     engine_.resume_parked();
-    if (!all_have_entered_ && loaded_directly_.size() > 1) {
-      for (const int rank : std::vector(loaded_directly_)) {
-        const StateRegion& state = *peer(rank).state;
-        await(guard, "the fence", &peer(rank),
-              [&] { return reached(state.fences.load(std::memory_order_acquire), fences_); });
-      }
-    }
+    await_pointers(guard);
   }
   report_refusal();
+}
+
+// Loads and stores through a pointer cannot wait for their target as operations do, so the epoch's opening does.
+void Window::await_pointers(Guard& guard) {
+  if (all_have_entered_ && access_ != Access::start) return;
+  for (size_t i = 0; i < loaded_directly_.size(); ++i) {
+    Peer& owner = peer(loaded_directly_[i]);
+    if (owner.rank != team_->rank() && (access_ != Access::start || owner.in_start_group)) await_entry(guard, owner);
+  }
 }
 
 uint64_t Window::radix() const { return team_->is_on_one_host() ? kRadixOnOneHost : kRadixBetweenHosts; }
@@ -163,7 +164,7 @@ void Window::post(std::span<const uint64_t> group) {
 }
 
 void Window::start(std::span<const uint64_t> group) {
-  const Guard guard = enter();
+  Guard guard = enter();
   require_no_access_epoch("MPI_Win_start");
   translate(group, start_group_);
   access_ = Access::start;
@@ -171,6 +172,7 @@ void Window::start(std::span<const uint64_t> group) {
     peer->in_start_group = true;
     ++peer->starts;
   }
+  await_pointers(guard);
 }
 
 void Window::complete() {
@@ -179,9 +181,9 @@ void Window::complete() {
   for (Peer* peer : start_group_) {
     await_rdma(guard, *peer, Completion::remote);
     if (peer->state && (!peer->channel || peer->channel->outbox().is_idle())) {
-      peer->state->pairing(team_->slot_of(team_->rank())).completed.store(peer->starts, std::memory_order_release);
+      peer->state->pairing(team_->slot_of(team_->rank())).completed.fetch_add(1, std::memory_order_release);
     } else {
-      signal(guard, *peer, Action::complete, peer->starts);
+      signal(guard, *peer, Action::complete);
       ship(*peer);
       peer->epoch.messaged = true;
       touched_.add(*peer);

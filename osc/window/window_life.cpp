@@ -38,6 +38,10 @@ std::unique_ptr<Window> Window::create(const Ref<Team>& team, const ompi::Commun
   // The ranks have agreed, so nothing may fail from here on.
   const Guard guard(team->engine());
   window->records_.keep(records);
+  window->exposure_->gate = &window->gate_.emplace(
+      team->engine().agenda(), token, static_cast<Gate::Ranks&>(*window),
+      Gate::Place{team->rank(), team->size(), all_share_states(records.size(), team->is_on_one_host(), window->policy_),
+                  window->nic_locks_});
   if (!is_wholly_mapped(records, team->is_on_one_host(), window->policy_)) window->start_listening();
   attempt([&] { window->explain(); });
   return window;
@@ -85,7 +89,7 @@ Record Window::describe(AddressRange memory, const WindowRequest& request) {
 void Window::start_listening() {
   engine_.add_listener();
   uses_messages_ = true;
-  for (const StoredFrame& frame : std::exchange(early_frames_, {})) engine_.deliver(*this, frame.header, frame.body());
+  for (const StoredFrame& frame : std::exchange(early_frames_, {})) engine_.deliver(frame.header, frame.body());
 }
 
 void Window::abandon() {
@@ -104,8 +108,8 @@ void Window::leave_engine() {
   abandon();
   const Guard guard(engine_);
   if (std::exchange(uses_messages_, false)) engine_.remove_listener();
-  forget_lazy_lock({});
   for (Peer* peer : std::exchange(with_channel_, {})) peer->channel.reset();
+  gate_.reset();
 }
 
 // Afterwards no frame of this window is under way, so that none can reach a communicator that is gone.
@@ -131,6 +135,7 @@ void Window::close() {
   for (Peer* peer : std::vector(with_channel_)) {
     await(guard, "the attention", peer, [&] { return peer->channel->is_drained(); });
   }
+  await(guard, "the gate", nullptr, [&] { return gate_->has_sent_all() && gate_->has_received_all(); });
   guard.release();
   engine_.complete_requests();  // Nobody polls once the last window is gone.
 }
@@ -143,13 +148,14 @@ void Window::set_hint(std::string_view key, std::string_view value) {
 
 SharedView Window::shared_query(std::optional<int> rank) {
   if (policy_.flavor == Flavor::dynamic) fail(Fault::flavor, "a dynamic window has no memory to query");
-  const Guard guard = enter();
+  Guard guard = enter();
   const auto view_of = [&](int owner) -> SharedView {
     const Record& record = records_[owner];
     const auto* mapped = team_->shares_memory_with(owner) ? std::get_if<Mapped>(&peer(owner).route.path) : nullptr;
     if (!mapped) return {nullptr, 0, record.unit};
     const auto place = std::lower_bound(loaded_directly_.begin(), loaded_directly_.end(), owner);
     if (place == loaded_directly_.end() || *place != owner) loaded_directly_.insert(place, owner);
+    await_pointers(guard);
     return {mapped->memory, record.memory.size, record.unit};
   };
   if (rank) return view_of(peer(*rank).rank);

@@ -18,48 +18,50 @@ void Window::require_free_to_lock(Access kind) const {
 // A lock by message rides on the first batch. A second lock must wait for it, or programs that lock in a fixed order
 // could deadlock.
 void Window::confirm_lazy_lock() {
+  LazyLock& own = engine_.lazy_lock(threaded_);
+  if (own.rank < 0) return;
+  const LazyLock lazy = std::exchange(own, {});
   Guard guard(engine_);
-  std::vector<LazyLock>& locks = engine_.lazy_locks;
-  const auto own =
-      std::find_if(locks.begin(), locks.end(), [](LazyLock lock) { return lock.thread == std::this_thread::get_id(); });
-  const LazyLock lazy = own == locks.end() ? LazyLock{} : *own;
-  if (lazy.window) locks.erase(own);
-  engine_.has_lazy_locks.store(!locks.empty(), std::memory_order_relaxed);
-  if (!lazy.window || lazy.window->loss_) return;
-  Peer& target = lazy.window->peer(lazy.rank);
-  lazy.window->await_mark(guard, target, target.channel->outbox().flush());
+  guard.wait_until([&] { return engine_.confirm(lazy); });
 }
 
-// No rank stands for all.
-void Window::forget_lazy_lock(std::optional<int> rank) {
-  std::erase_if(engine_.lazy_locks,
-                [&](LazyLock lock) { return lock.window == this && lock.rank == rank.value_or(lock.rank); });
+bool Window::confirm(const LazyLock& lock) {
+  Peer& target = peer(lock.rank);
+  if (loss_ || target.epochs_closed != lock.serial) return true;
+  Outbox& outbox = target.channel->outbox();
+  if (!target.epoch.lock_mark) target.epoch.lock_mark = outbox.flush();
+  return outbox.has_reached(*target.epoch.lock_mark);
 }
 
 // Opens the current epoch to the peer.
 void Window::acquire(Guard& guard, Peer& peer, std::optional<LockMode> mode) {
   touched_.add(peer);
-  if (mode && !(peer.locking == Locking::cpu && peer.state->lock.try_acquire(*mode)))
-    acquire_slowly(guard, peer, *mode);
-  if (mode && peer.locking == Locking::cpu) peer.state->lock.note_holder(team_->rank());
-  peer.epoch.lock = mode;
+  if (mode) {
+    const Hold hold = peer.locking == Locking::cpu ? peer.state->lock.try_acquire(*mode) : Hold::none;
+    peer.epoch.lock = hold != Hold::none ? hold : acquire_slowly(guard, peer, *mode);
+    if (peer.locking == Locking::cpu) peer.state->lock.note_holder(team_->rank());
+    if (mode == LockMode::exclusive) ++exclusive_locks_;
+  }
   peer.epoch.open = true;
   fast_->shortcut(peer.rank).open.store(true, std::memory_order_release);
 }
 
-void Window::acquire_slowly(Guard& guard, Peer& peer, LockMode mode) {
+Hold Window::acquire_slowly(Guard& guard, Peer& peer, LockMode mode) {
   if (peer.locking == Locking::nic) return lock_by_nic(guard, peer, mode);
   if (peer.locking == Locking::cpu) {
-    LockClaim claim(mode);
+    LockAttempt attempt(mode, exclusive_locks_ > 0);
+    Hold hold = attempt.advance(peer.state->lock, *gate_, Clock::now());
+    if (hold != Hold::none) return hold;
     ++counts_for(peer)[Counter::lock_waits];
-    await(guard, kWaitsForLock, &peer, [&] { return peer.state->lock.advance(claim, Clock::now()); });
-    return;
+    await(guard, kWaitsForLock, &peer, [&] {
+      return hold != Hold::none || (hold = attempt.advance(peer.state->lock, *gate_, Clock::now())) != Hold::none;
+    });
+    return hold;
   }
-  signal(guard, peer, Action::lock, static_cast<uint32_t>(mode));
+  signal(guard, peer, Action::lock, static_cast<uint32_t>(mode) + (exclusive_locks_ > 0 ? kHoldsAnother : 0));
   note_unflushed(peer);
-  if (access_ != Access::lock) return;
-  engine_.lazy_locks.push_back({std::this_thread::get_id(), this, peer.rank});
-  engine_.has_lazy_locks.store(true, std::memory_order_relaxed);
+  engine_.lazy_lock(threaded_) = {token_, peer.rank, peer.epochs_closed};
+  return mode == LockMode::shared ? Hold::shared : Hold::exclusive;
 }
 
 // The progress thread reads none of what this sets.
@@ -69,11 +71,12 @@ void Window::adopt_lone_lock() {
   Peer& target = *fast_->shortcut(lone.rank).peer;
   access_ = Access::lock;
   touched_.add(target);
-  target.epoch = {.open = true, .admitted = true, .lock = lone.mode};
+  target.epoch = {.open = true, .admitted = true, .lock = lone.hold};
+  if (lone.hold != Hold::shared) ++exclusive_locks_;
 }
 
 void Window::lock(int rank, LockMode mode, bool no_check) {
-  if (engine_.has_lazy_locks.load(std::memory_order_relaxed)) confirm_lazy_lock();
+  confirm_lazy_lock();
   Guard guard = enter();
   Peer& target = peer(rank);
   require_free_to_lock(Access::lock);
@@ -84,21 +87,22 @@ void Window::lock(int rank, LockMode mode, bool no_check) {
   update_flush_is_trivial();
 }
 
-// Other ranks are locked at their first operation, so that the cost follows the ranks touched.
 void Window::lock_all(bool no_check) {
-  if (engine_.has_lazy_locks.load(std::memory_order_relaxed)) confirm_lazy_lock();
+  confirm_lazy_lock();
   Guard guard = enter();
   require_free_to_lock(Access::lock_all);
   access_ = Access::lock_all;
-  lock_all_checks_ = !no_check;
-  // By index, here and below, because other threads run while this one waits.
-  for (size_t i = 0; lock_all_checks_ && i < loaded_directly_.size(); ++i) open_access(guard, loaded_directly_[i]);
+  if (!no_check) {
+    Gate::Entry entry = gate_->request(GateSide::lock_all, true);
+    await(guard, "the exclusive locks", &peer(0), [&] { return gate_->advance(entry, Clock::now()); });
+    is_in_gate_ = true;
+  }
   update_flush_is_trivial();
 }
 
 void Window::begin_release(Guard& guard, Peer& peer) {
   await_rdma(guard, peer, Completion::remote);
-  const bool by_message = peer.epoch.lock && peer.locking == Locking::message;
+  const bool by_message = peer.epoch.lock != Hold::none && peer.locking == Locking::message;
   if (!by_message && !unflushed_.contains(peer)) return;
   Outbox& outbox = outbox_with_room(guard, peer);
   const bool was_idle = outbox.is_idle();
@@ -109,18 +113,26 @@ void Window::begin_release(Guard& guard, Peer& peer) {
 
 void Window::end_release(Guard& guard, Peer& peer) {
   if (peer.epoch.release_mark) await_mark(guard, peer, *peer.epoch.release_mark);
-  if (!peer.epoch.lock) {
+  if (peer.epoch.lock == Hold::none) {
     full_fence();
   } else if (peer.locking == Locking::cpu) {
-    peer.state->lock.release(*peer.epoch.lock);
+    peer.state->lock.release(peer.epoch.lock);
   } else if (peer.locking == Locking::nic) {
     unlock_by_nic(guard, peer);
   } else {
     await_sent(guard, peer);
-    forget_lazy_lock(peer.rank);
+    LazyLock& lazy = engine_.lazy_lock(threaded_);
+    if (lazy == LazyLock{token_, peer.rank, peer.epochs_closed}) lazy = {};
     full_fence();
   }
+  if (peer.epoch.lock == Hold::gated) leave_gate(guard);
+  if (peer.epoch.lock == Hold::gated || peer.epoch.lock == Hold::exclusive) --exclusive_locks_;
   close_access(peer);
+}
+
+void Window::leave_gate(Guard& guard) {
+  gate_->leave();
+  await(guard, "the gate", &peer(0), [&] { return gate_->has_sent_all(); });
 }
 
 void Window::unlock(int rank) {
@@ -135,7 +147,8 @@ void Window::unlock(int rank) {
   end_release(guard, target);
   if (touched_.empty()) {
     access_ = Access::none;
-    if (!threaded_ && !hints_.no_locks && !counts_everything_) fast_->allow_lone_lock(fences_, engine_.has_lazy_locks);
+    if (!threaded_ && !hints_.no_locks && !counts_everything_)
+      fast_->allow_lone_lock(fences_, engine_.lazy_lock(false));
   }
   update_flush_is_trivial();
   report_refusal();
@@ -147,23 +160,20 @@ void Window::unlock_all() {
   const std::vector<Peer*>& peers = touched_.all();
   if (peers.empty()) full_fence();
   for (size_t i = 0; uses_messages_ && i < peers.size(); ++i) begin_release(guard, *peers[i]);
-  // Locks that need no answer go first: a rank that waits for one may stand before us in another's queue.
-  for (size_t i = peers.size(); i-- > 0;) {
-    if (!peers[i]->epoch.release_mark) end_release(guard, *peers[i]);
-  }
   while (!peers.empty()) end_release(guard, *peers.back());
+  if (std::exchange(is_in_gate_, false)) leave_gate(guard);
   access_ = Access::none;
   update_flush_is_trivial();
   report_refusal();
 }
 
-uint32_t Window::begin_flush(Guard& guard, Peer& peer, Completion completion) {
+uint64_t Window::begin_flush(Guard& guard, Peer& peer, Completion completion) {
   Outbox& outbox = peer.channel->outbox();
   await(guard, "the receipts", &peer, [&] { return !outbox.is_in_transfer(); });
   return completion == Completion::remote ? outbox.flush() : outbox.flush_local();
 }
 
-void Window::end_flush(Guard& guard, Peer& peer, uint32_t mark, Completion completion) {
+void Window::end_flush(Guard& guard, Peer& peer, uint64_t mark, Completion completion) {
   Outbox& outbox = peer.channel->outbox();
   await_mark(guard, peer, mark);
   if (completion == Completion::local) {
@@ -195,7 +205,7 @@ void Window::flush_all(Completion completion) {
   if (counts_everything_) {
     for (const Peer* peer : touched_.all()) ++counts_for(*peer)[Counter::flushes];
   }
-  std::vector<std::pair<Peer*, uint32_t>> flushes;
+  std::vector<std::pair<Peer*, uint64_t>> flushes;
   for (Peer* peer : unflushed_.all()) flushes.emplace_back(peer, 0);
   for (auto& [peer, mark] : flushes) mark = begin_flush(guard, *peer, completion);
   for (const auto& [peer, mark] : flushes) end_flush(guard, *peer, mark, completion);

@@ -63,8 +63,13 @@ void Window::receive(const FrameHeader& header, Frame body) {
   } else if (uses_messages_) {
     Peer& sender = peer(static_cast<int>(header.source));
     sender.silent_watches = 0;
-    if (header.kind == FrameKind::ping || header.kind == FrameKind::pong) return receive_aside(sender, header);
-    channel(sender).receive(header, body);
+    if (header.kind == FrameKind::ping || header.kind == FrameKind::pong) {
+      receive_note(sender, header.kind, FrameReader(body).read<HealthNote>().value_or(HealthNote{}));
+    } else if (header.kind != FrameKind::gate) {
+      channel(sender).receive(header, body);
+    } else if (const std::optional<GateNote> note = FrameReader(body).read<GateNote>()) {
+      gate_->receive(sender.rank, *note);
+    }
   }
 }
 
@@ -84,7 +89,7 @@ void Window::signal(Guard& guard, Peer& peer, Action action, uint32_t argument) 
   outbox_with_room(guard, peer).signal(action, argument, peer.route.state.value());
 }
 
-void Window::await_mark(Guard& guard, Peer& peer, uint32_t mark) {
+void Window::await_mark(Guard& guard, Peer& peer, uint64_t mark) {
   const Outbox& outbox = peer.channel->outbox();
   if (!outbox.has_reached(mark)) ++counts_for(peer)[Counter::round_trips];
   await(guard, "the flush", &peer, [&] { return outbox.has_reached(mark); });

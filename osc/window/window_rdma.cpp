@@ -110,15 +110,16 @@ std::unique_ptr<RemoteRegion> Window::open_attached(Guard& guard, Peer& peer, Ad
 // not confirmed yet.
 bool Window::admit_by_rdma(Guard& guard, Peer& peer) {
   if (peer.epoch.admitted) return true;
-  if (is_active() || (peer.epoch.lock && peer.locking == Locking::message && !peer.channel->outbox().is_idle()))
+  if (is_active() ||
+      (peer.epoch.lock != Hold::none && peer.locking == Locking::message && !peer.channel->outbox().is_idle()))
     return false;
   RdmaAccess& access = *peer.rdma;
-  while (!reached(access.fences_seen, fences_)) {
+  while (access.fences_seen != fences_) {
     uint32_t fences = 0;
     access.state->read(field_of(peer, offsetof(StateRegion, fences)), std::as_writable_bytes(std::span(&fences, 1)),
                        access.tally);
     await_rdma(guard, peer, Completion::local);
-    access.fences_seen = fences;
+    if (reached(fences, static_cast<uint32_t>(fences_))) access.fences_seen = fences_;
   }
   mark_admitted(peer);
   return true;
@@ -134,36 +135,62 @@ void Window::await_rdma(Guard& guard, Peer& peer, Completion completion) {
   require_alive(peer, access.endpoint);  // A tally also counts down when its operations fail.
 }
 
-void Window::lock_by_nic(Guard& guard, Peer& peer, LockMode mode) {
-  RdmaAccess& access = rdma(peer);
-  uint64_t guess = access.free_lock_word;
-  Vigil vigil{"the lock, through the NIC,", &peer};
-  for (LockClaim claim(mode); !claim.is_held();) {
-    LockWord word = LockWord::of(guess);
-    LockClaim next = claim;
-    next.step(word, Clock::now());
-    uint64_t found = 0;
-    access.state->compare_swap(field_of(peer, offsetof(StateRegion, lock)), guess, word.bits(), found, access.tally);
-    await_rdma(guard, peer, Completion::local);
-    if (found == guess) claim = next;
-    // The holder may need this core, or the host's progress, and each try ends its own wait too soon for that.
-    if (found == word.bits() && !claim.is_held()) {
-      if (!vigil.since) ++counts_for(peer)[Counter::lock_waits];
-      guard.give_way();
-      keep_vigil(vigil, Clock::now());
+// A peer's lock word under the NIC's atomics. No CPU can mark it as gated, so its takers do.
+class Window::NicLock {
+ public:
+  NicLock(Window& window, Guard& guard, Peer& peer)
+      : window_(window), guard_(guard), peer_(peer), access_(window.rdma(peer)) {}
+
+  bool advance(LockClaim& claim, Clock::time_point now) {
+    Gate& gate = *window_.gate_;
+    for (uint64_t& guess = access_.free_lock_word; !claim.is_held();) {
+      const uint64_t expected = guess;
+      LockWord word = LockWord::of(expected);
+      word.is_gated |= gate.is_recalled();
+      LockClaim next = claim;
+      next.step(word, now);
+      const int ungated = next.hold() == Hold::exclusive ? 1 : 0;
+      gate.count_ungated_locks(ungated);
+      uint64_t found = 0;
+      access_.state->compare_swap(field_of(peer_, offsetof(StateRegion, lock)), expected, word.bits(), found,
+                                  access_.tally);
+      window_.await_rdma(guard_, peer_, Completion::local);
+      guess = found == expected ? word.bits() : found;
+      if (found == expected) return (claim = next).is_held();
+      gate.count_ungated_locks(-ungated);
     }
-    guess = found == guess ? word.bits() : found;
+    return true;
+  }
+
+  void release(Hold hold) {
+    const auto weight = static_cast<uint64_t>(hold);
+    uint64_t before = 0;
+    std::atomic_thread_fence(std::memory_order_seq_cst);  // The program's own stores come first.
+    access_.state->fetch_add(field_of(peer_, offsetof(StateRegion, lock)), -weight, before, access_.tally);
+    window_.await_rdma(guard_, peer_, Completion::remote);
+    access_.free_lock_word = before - weight;
+    if (hold == Hold::exclusive) window_.gate_->count_ungated_locks(-1);
+  }
+
+ private:
+  Window& window_;
+  Guard& guard_;
+  Peer& peer_;
+  RdmaAccess& access_;
+};
+
+Hold Window::lock_by_nic(Guard& guard, Peer& peer, LockMode mode) {
+  NicLock lock(*this, guard, peer);
+  LockAttempt attempt(mode, exclusive_locks_ > 0);
+  for (Vigil vigil{"the lock, through the NIC,", &peer};;) {
+    if (const Hold hold = attempt.advance(lock, *gate_, Clock::now()); hold != Hold::none) return hold;
+    // The holder may need this core, or Open MPI's progress, and each try ends its own wait too soon for that.
+    if (!vigil.since) ++counts_for(peer)[Counter::lock_waits];
+    guard.give_way();
+    keep_vigil(vigil, Clock::now());
   }
 }
 
-void Window::unlock_by_nic(Guard& guard, Peer& peer) {
-  RdmaAccess& access = *peer.rdma;
-  const uint64_t weight = LockWord::weight(*peer.epoch.lock);
-  uint64_t before = 0;
-  std::atomic_thread_fence(std::memory_order_seq_cst);  // The program's own stores come first.
-  access.state->fetch_add(field_of(peer, offsetof(StateRegion, lock)), -weight, before, access.tally);
-  await_rdma(guard, peer, Completion::remote);
-  access.free_lock_word = before - weight;
-}
+void Window::unlock_by_nic(Guard& guard, Peer& peer) { NicLock(*this, guard, peer).release(peer.epoch.lock); }
 
 }  // namespace farside

@@ -35,11 +35,14 @@ void Window::expect(Peer* peer, Clock::time_point now) {
 }
 
 void Window::watch(Clock::time_point now) {
-  if (now - last_watch_ < kWatchInterval || records_.empty() || loss_) return;
+  if (now - last_watch_ < kWatchInterval || records_.empty()) return;
   last_watch_ = now;
+  if (loss_ && give_up()) return;
   bool expects = now - last_long_wait_ < kWatchInterval;
   for (Peer* peer : with_channel_) {
-    if (now - peer->awaited_at > kWatchInterval && !peer->channel->outbox().expects_answer()) continue;
+    const bool is_awaited = now - peer->awaited_at <= kWatchInterval || peer->channel->outbox().expects_answer() ||
+                            gate_->waits_for(peer->rank);
+    if (loss_ ? !lends_to(*peer) : !is_awaited) continue;
     expects = true;
     if (team_->answers_pings(peer->rank)) ping(*peer);
   }
@@ -48,7 +51,8 @@ void Window::watch(Clock::time_point now) {
 
 // Silence is counted in watches, not on the clock, so that a job can be suspended for any time.
 void Window::ping(Peer& peer) {
-  if (!std::exchange(peer.is_pinged, true)) peer.channel->link().send_aside(FrameKind::ping, 0, 0);
+  if (!std::exchange(peer.is_pinged, true))
+    peer.channel->link().send_unordered(FrameKind::ping, HealthNote{}, engine_.agenda().aside);
   const int32_t timeout = engine_.settings().timeout_seconds;
   if (timeout > 0 && ++peer.silent_watches > int64_t{timeout} * kWatchesPerSecond &&
       !team_->is_on_this_host(peer.rank)) {
@@ -73,28 +77,58 @@ void Window::look_for_loss() {
   }
 }
 
-// Both numbers of a pong are ranks plus one, or zero: the one that is lost, and the one whose lock is in the way.
-void Window::receive_aside(Peer& peer, const FrameHeader& header) {
-  if (header.kind == FrameKind::ping) {
+void Window::receive_note(Peer& peer, FrameKind kind, HealthNote note) {
+  if (kind == FrameKind::ping) {
     look_for_loss();
-    const int holder = channel(peer).waits_for_lock() ? state_->lock.last_holder() : -1;
-    peer.channel->link().send_aside(FrameKind::pong, loss_ ? static_cast<uint32_t>(loss_->rank) + 1 : 0,
-                                    static_cast<uint32_t>(holder + 1));
-    return;
+    return send_pong(peer);
   }
   peer.is_pinged = false;
-  peer.lock_holder = static_cast<int>(std::min(header.fences, size_)) - 1;
-  if (header.mark > 0 && header.mark <= size_)
-    lose(static_cast<int>(header.mark) - 1, text("rank ", peer.rank, " has lost it"));
+  peer.lock_holder = note.lock_holder;
+  if (static_cast<uint32_t>(note.lost) >= size_ || loss_) return;
+  lose(note.lost,
+       note.lost == peer.rank ? "it has failed to serve this window" : text("rank ", peer.rank, " has lost it"), false);
+}
+
+void Window::send_pong(Peer& peer) {
+  const HealthNote note{loss_ ? loss_->rank : -1, channel(peer).waits_for_lock() ? state_->lock.last_holder() : -1};
+  peer.channel->link().send_unordered(FrameKind::pong, note, engine_.agenda().aside);
+}
+
+// What was being served is half done, so the window is lost to all who use it here.
+void Window::break_down(const Error& error) noexcept {
+  for (Peer* peer : with_channel_) peer->channel->stop_serving();
+  if (loss_) return;
+  attempt([&] {
+    lose(team_->rank(), text("while serving a peer: ", error.what()), false);
+    for (Peer* peer : with_channel_) send_pong(*peer);
+  });
 }
 
 // The window stays broken: what was under way may or may not have happened.
-void Window::lose(int rank, const std::string& reason) {
+void Window::lose(int rank, const std::string& reason, bool is_gone) {
+  if (Peer* peer = fast_->shortcut(rank).peer; is_gone && peer && peer->channel && lends_to(*peer))
+    peer->channel->endpoint().abandon(reason);
   if (loss_) return;
   loss_ = {rank, reason};
   // A failed request has no way to carry this.
   trace::line("rank ", team_->rank(), " of ", title(), ": rank ", rank, " is unreachable: ", reason);
-  for (Peer* peer : with_channel_) peer->channel->outbox().give_up();
+  give_up();
+}
+
+bool Window::lends_to(Peer& peer) const {
+  return peer.channel->outbox().unsent().borrowing > 0 || (peer.rdma && peer.rdma->tally.borrowing > 0);
+}
+
+// Returns whether the program's buffers are its own again.
+bool Window::give_up() {
+  bool is_done = true;
+  for (Peer* peer : with_channel_) is_done = peer->channel->outbox().give_up() && !lends_to(*peer) && is_done;
+  return is_done;
+}
+
+void Window::reclaim_buffers() {
+  Guard guard = enter();
+  if (loss_) guard.wait_until([&] { return give_up(); }, [&](Clock::time_point now) { expect(nullptr, now); });
 }
 
 void Window::require_whole() const {

@@ -64,7 +64,7 @@ class Victim {
     const auto split = body.end() - std::min<ptrdiff_t>(step.tail_bytes, std::ssize(body));
     const std::vector<std::byte> head(body.begin(), split);
     const std::vector<std::byte> tail(split, body.end());
-    const auto sequence = static_cast<uint16_t>(sequence_ + step.early_by);
+    const uint32_t sequence = sequence_ + step.early_by;
     if (step.early_by == 0) ++sequence_;
     const FrameHeader header = make_header(step.kind, sequence, step.mark, step.fences);
     std::byte* place = tail.size() % 2 == 1 ? rank_.channel.place_for(header, head, tail.size()) : nullptr;
@@ -89,8 +89,8 @@ class Victim {
   }
 
   void toggle_lock() {
-    if (std::exchange(neighbour_holds_lock_, false)) return state_.lock.release(LockMode::exclusive);
-    neighbour_holds_lock_ = state_.lock.try_acquire(LockMode::exclusive);
+    if (std::exchange(neighbour_holds_lock_, false)) return state_.lock.release(Hold::exclusive);
+    neighbour_holds_lock_ = state_.lock.try_acquire(LockMode::exclusive) != Hold::none;
   }
 
   StateRegion& state_ = *new (RemoteAddress(kStateAddress).own_pointer()) StateRegion;
@@ -98,7 +98,7 @@ class Victim {
   std::vector<std::byte> strided_result_{40};
   FakeOriginMemory origin_;
   FakeRank rank_;
-  uint16_t sequence_ = 0;
+  uint32_t sequence_ = 0;
   bool neighbour_holds_lock_ = false;
 };
 

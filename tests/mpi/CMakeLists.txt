@@ -1,22 +1,5 @@
-add_executable(mpi_tests
-  main.cpp
-  fixture.cpp
-  layout.cpp
-  model.cpp
-  active_target_test.cpp
-  atomics_test.cpp
-  bad_input_test.cpp
-  datatype_test.cpp
-  dynamic_test.cpp
-  memory_test.cpp
-  passive_target_test.cpp
-  progress_test.cpp
-  random_test.cpp
-  reduction_test.cpp
-  reported_faults_test.cpp
-  thread_test.cpp
-  transfer_test.cpp
-  window_test.cpp)
+farside_sources(sources .)
+add_executable(mpi_tests ${sources})
 target_compile_features(mpi_tests PRIVATE cxx_std_20)
 target_compile_definitions(mpi_tests PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 # The suite waits for MPI, not for its own code, so more optimisation would only slow the build.

@@ -123,12 +123,13 @@ class OperandMaker {
 // Runs random epochs. Each divides the windows into disjoint slots, and each slot sees accesses that cannot race.
 class Program {
  public:
-  Program(const Window& window, std::uint64_t seed) : window_(window), dice_(seed), model_(window, seed) {}
+  Program(const Window& window, const Window& ledger, std::uint64_t seed)
+      : window_(window), ledger_(ledger), dice_(seed), model_(window, seed) {}
 
   void run_round() {
     constexpr void (Program::*modes[])() = {&Program::fences, &Program::post_and_start, &Program::locks,
-                                            &Program::lock_all};
-    (this->*modes[dice_.below(4)])();
+                                            &Program::lock_all, &Program::transfers};
+    (this->*modes[dice_.below(5)])();
     barrier();
   }
 
@@ -189,6 +190,42 @@ class Program {
       barrier();
     }
     MPI_Win_unlock_all(window_);
+  }
+
+  // Ranks move amounts under several exclusive locks, taken in order, while others add up under lock_all. Some hold a
+  // lock on the other window meanwhile, which comes first in the order.
+  void transfers() {
+    Dice own(dice_.below(1 << 30) + world.rank);
+    for (int steps = 4; steps > 0; --steps) {
+      const int outer = own.one_in(3) ? own.below(world.size + 1) : -1;
+      if (outer == world.size) MPI_Win_lock_all(0, window_);
+      if (outer >= 0 && outer < world.size)
+        MPI_Win_lock(own.among({MPI_LOCK_SHARED, MPI_LOCK_EXCLUSIVE}), outer, 0, window_);
+      own.one_in(2) ? audit(own) : transfer(own);
+      if (outer >= 0) outer == world.size ? MPI_Win_unlock_all(window_) : MPI_Win_unlock(outer, window_);
+    }
+  }
+
+  void audit(Dice& own) {
+    MPI_Win_lock_all(0, ledger_);
+    int sum = 0;
+    for (const int target : own.permutation(world.size)) sum += ledger_.get(target, 0);
+    MPI_Win_unlock_all(ledger_);
+    EXPECT_EQ(sum, 0);
+  }
+
+  void transfer(Dice& own) {
+    std::vector<int> targets = own.permutation(world.size);
+    targets.resize(std::min(world.size, 2 + own.below(2)));
+    std::sort(targets.begin(), targets.end());
+    int moved = 0;
+    for (const int target : targets) {
+      MPI_Win_lock(MPI_LOCK_EXCLUSIVE, target, 0, ledger_);
+      const int amount = target == targets.back() ? -moved : 1 + own.below(100);
+      moved += amount;
+      ledger_.fetch_and_op(amount, MPI_SUM, target, 0);
+    }
+    for (const int i : own.permutation(static_cast<int>(targets.size()))) MPI_Win_unlock(targets[i], ledger_);
   }
 
   void plan(bool allow_requests) {
@@ -292,6 +329,7 @@ class Program {
   }
 
   const Window& window_;
+  const Window& ledger_;  // One int for each rank, whose sum stays zero.
   Dice dice_;
   Model model_;
   std::vector<int> origins_;  // The ranks that access this one in the planned epoch.
@@ -304,7 +342,8 @@ INSTANTIATE_FOR(Random, all_kinds());
 TEST_P(Random, ProgramMatchesTheModel) {
   const int rounds = options.rounds > 0 ? options.rounds : scaled(40);
   const Window window(kind(), scaled(2 * mib));
-  Program program(window, options.seed * 8 + static_cast<int>(kind()));
+  const Window ledger(kind(), 4);
+  Program program(window, ledger, options.seed * 8 + static_cast<int>(kind()));
   for (int round = 1; round <= rounds; ++round) {
     SCOPED_TRACE(testing::Message() << "repeat on " << world.size << " ranks with --seed=" << options.seed
                                     << " --rounds=" << round << (options.reduced ? " --reduced" : ""));

@@ -219,7 +219,6 @@ TEST_P(SharedQuery, PointersAliasThePeersMemory) {
   check_aliases(window, kind() == Kind::allocate_shared);
 }
 
-// Such a fence need not wait for ranks that are reached through MPI alone.
 TEST_P(SharedQuery, LoadsFollowTheStoresBeforeAFenceWithNothingToComplete) {
   const Window window(kind(), 4);
   const Segment first(window, 0);
@@ -228,6 +227,49 @@ TEST_P(SharedQuery, LoadsFollowTheStoresBeforeAFenceWithNothingToComplete) {
   MPI_Win_fence(MPI_MODE_NOPRECEDE, window);
   EXPECT_TRUE(first.size == 0 || *reinterpret_cast<const int*>(first.base) == 7);
   MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
+}
+
+// The pointer is taken before the first epoch, or inside it.
+TEST_P(SharedQuery, PostAndStartOrderLoadsAndStores) {
+  REQUIRE_RANKS(2);
+  for (const bool queries_late : {false, true}) {
+    const Window window(kind(), 8);
+    std::optional<Segment> first;
+    if (!queries_late) first.emplace(window, 0);
+    for (int round = 1; round <= 2 && world.rank <= 1; ++round) {
+      if (world.rank == 0) {
+        dawdle();
+        window.local(0) = round;
+        MPI_Win_post(Group({1}), 0, window);
+        MPI_Win_wait(window);
+        EXPECT_EQ(window.local(1), round);
+        continue;
+      }
+      MPI_Win_start(Group({0}), 0, window);
+      if (!first) first.emplace(window, 0);
+      if (auto* words = reinterpret_cast<volatile int*>(first->base); first->size > 0) {
+        EXPECT_EQ(words[0], round);
+        words[1] = round;
+      } else {
+        window.put(round, 0, 1);
+      }
+      MPI_Win_complete(window);
+    }
+  }
+}
+
+TEST_P(SharedQuery, StoresPrecedeAFenceWithNothingToComplete) {
+  const Window window(kind(), 4);
+  int stores = 0;
+  MPI_Win_fence(0, window);
+  if (world.rank == world.last) {
+    dawdle();
+    const Segment first(window, 0);
+    if (first.size > 0) stores = *reinterpret_cast<int*>(first.base) = 1;
+  }
+  MPI_Win_fence(MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED, window);
+  const int seen = window.local(0);
+  EXPECT_EQ(sum_over_ranks(seen), sum_over_ranks(stores));
 }
 
 using SharedWindows = KindTest;

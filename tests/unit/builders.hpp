@@ -17,8 +17,8 @@ inline Exposure make_exposure(StateRegion& state, std::optional<AddressRange> me
   return {.state = state, .memory = memory.value_or(AddressRange{RemoteAddress(0), 0}), .dynamic = !memory, .ranks = 2};
 }
 
-inline FrameHeader make_header(FrameKind kind, uint16_t sequence, uint32_t mark = 0, uint32_t fences = 0) {
-  return {.token = 1, .source = 0, .fences = fences, .mark = mark, .sequence = sequence, .kind = kind};
+inline FrameHeader make_header(FrameKind kind, uint32_t sequence, uint32_t mark = 0, uint32_t fences = 0) {
+  return {.token = 1, .source = 0, .fences = fences, .mark = mark, .sequence = sequence & kSequenceMask, .kind = kind};
 }
 
 // Atomics add 64-bit integers unless told otherwise.

@@ -72,7 +72,7 @@ struct Pair {
     outbox_with_room().signal(action, static_cast<uint32_t>(mode), RemoteAddress::of(&target_state).value());
   }
   void flush() {
-    const uint32_t mark = outbox_with_room().flush();
+    const uint64_t mark = outbox_with_room().flush();
     run_until([&] { return outbox().has_reached(mark); });
   }
   bool window_holds(size_t offset, const ByteVector& data) const {
@@ -172,7 +172,7 @@ TEST(Channels, OnlyAPutThatWouldRunNowHasAPlace) {
   EXPECT_FALSE(place_for(next, put));
 
   pair.target.exposure.regions.attach(pair.window);
-  ASSERT_TRUE(pair.target_state.lock.try_acquire(LockMode::exclusive));
+  ASSERT_NE(pair.target_state.lock.try_acquire(LockMode::exclusive), Hold::none);
   pair.signal(Action::lock);
   pair.outbox().ship();
   pair.deliver_any(pair.origin, pair.target);
@@ -181,15 +181,31 @@ TEST(Channels, OnlyAPutThatWouldRunNowHasAPlace) {
 
 TEST(Channels, SequenceNumbersWrap) {
   Pair pair(8);
-  ByteVector value;
-  for (int frame = 0; frame < 70000; ++frame) {
-    value = pair.dice.bytes(8);
-    pair.submit(Action::put, 0, Layout(8), value.data());
-    pair.outbox().ship();
-    if (frame % 7 != 0) continue;
-    pair.flush();
-    ASSERT_TRUE(pair.window_holds(0, value)) << frame;
-  }
+  for (uint32_t frame = 0; frame < kSequenceMask; ++frame)
+    pair.target.channel.receive(make_header(FrameKind::refusal, frame), {});
+  const auto put = [&](uint32_t sequence, uint64_t value) {
+    pair.target.channel.receive(make_header(FrameKind::request, sequence),
+                                {concatenate(make_command(Action::put, pair.window.start.value(), 8), value), {}});
+  };
+  put(0, 2);
+  put(kSequenceMask, 1);
+  EXPECT_TRUE(pair.window_holds(0, concatenate(uint64_t{2})));
+}
+
+TEST(Channels, ALostTargetFailsEachRequestOnceItsBufferIsFree) {
+  Pair pair(4 * kFlowWindow);
+  ByteVector data(pair.window.size);
+  Operation put = make_operation(Action::put, Layout(data.size()), data.data(), nullptr);
+  put.request = reinterpret_cast<Request*>(&put);
+  ASSERT_TRUE(pair.outbox().submit(put, pair.window.start, kDefaultGranularity, Outbox::Probe::no));
+  ASSERT_TRUE(pair.outbox().is_in_transfer());
+  EXPECT_FALSE(pair.outbox().give_up());
+  EXPECT_TRUE(pair.origin.agenda.finished.empty());
+
+  pair.origin.endpoint.in_flight.clear();
+  EXPECT_TRUE(pair.outbox().give_up());
+  ASSERT_EQ(pair.origin.agenda.finished.size(), 1);
+  EXPECT_TRUE(pair.origin.agenda.finished.front().lost);
 }
 
 TEST(Channels, LockPutGetUnlockIsOneRoundTrip) {
@@ -205,7 +221,7 @@ TEST(Channels, LockPutGetUnlockIsOneRoundTrip) {
     EXPECT_EQ(pair.origin.endpoint.frames, 1);
     EXPECT_EQ(pair.target.endpoint.frames, 1);
     EXPECT_TRUE(pair.window_holds(0, data) && pair.window_holds(8, result));
-    EXPECT_TRUE(pair.target_state.lock.try_acquire(LockMode::exclusive));
+    EXPECT_NE(pair.target_state.lock.try_acquire(LockMode::exclusive), Hold::none);
   }
 }
 
@@ -222,13 +238,13 @@ TEST(Channels, HundredSmallGetsAreOneRoundTrip) {
 TEST(Channels, CommandsWaitBehindAHeldLock) {
   Pair pair(8);
   ByteVector data = pair.dice.bytes(8);
-  ASSERT_TRUE(pair.target_state.lock.try_acquire(LockMode::shared));
+  ASSERT_NE(pair.target_state.lock.try_acquire(LockMode::shared), Hold::none);
   pair.signal(Action::lock);
   pair.submit(Action::put, 0, Layout(8), data.data());
-  const uint32_t mark = pair.outbox().flush();
+  const uint64_t mark = pair.outbox().flush();
   pair.run_until([&] { return pair.is_quiet(); });
   EXPECT_FALSE(pair.window_holds(0, data) || pair.outbox().has_reached(mark));
-  pair.target_state.lock.release(LockMode::shared);
+  pair.target_state.lock.release(Hold::shared);
   pair.step();
   pair.flush();
   EXPECT_TRUE(pair.window_holds(0, data));
@@ -336,7 +352,7 @@ void expect_refusals(Pair& pair, Refusal::Reason reason, const std::vector<ByteV
     const std::optional<Refusal> refusal = pair.outbox().take_refusal();
     EXPECT_TRUE(refusal && refusal->reason == reason);
     EXPECT_EQ(pair.memory, before);
-    EXPECT_TRUE(pair.target_state.lock.try_acquire(LockMode::shared));
+    EXPECT_NE(pair.target_state.lock.try_acquire(LockMode::shared), Hold::none);
   }
 }
 
@@ -392,7 +408,7 @@ TEST(Channels, MalformedCommandsAreRefused) {
                    concatenate(repeated, Repeat{1, 2, 0}, Block{0, 8}, Block{8, 8}, kWord),
                    concatenate(repeated, Repeat{1, 2, 0}, Block{0, 8}, Block{8, 0}, kWord),
                    concatenate(make_command(Action::lock, start, 1)),
-                   concatenate(make_command(Action::lock, state, 2)),
+                   concatenate(make_command(Action::lock, state, 4)),
                    concatenate(make_command(Action::unlock, state, 0)),
                    concatenate(make_command(Action::fence_notice, 2, 1)),
                    concatenate(make_command(Action::fence_round, start, 0))});

@@ -34,23 +34,28 @@ class FakeEndpoint final : public Endpoint {
   RemoteMemory* memory_;
 };
 
-struct FakeRank {
+struct FakeRank final : Gate::Ranks {
   FakeRank(StateRegion& state, std::optional<AddressRange> memory, FrameLimits limits, RemoteMemory* peer = nullptr)
-      : exposure(make_exposure(state, memory)), endpoint(limits, peer) {}
+      : exposure(make_exposure(state, memory)), endpoint(limits, peer) {
+    exposure.gate = &gate;
+  }
   // Messages refer to the channel that sent them.
   ~FakeRank() { endpoint.in_flight.clear(); }
 
   // What a poll does besides delivering.
   void work_on_agenda() {
     for (Outbox* outbox : std::exchange(agenda.holding, {})) outbox->release_held();
-    for (Executor* executor : agenda.parked) executor->resume();
-    std::erase_if(agenda.parked, [](const Executor* executor) { return !executor->is_parked(); });
+    for (Parked* parked : agenda.parked) parked->resume();
+    std::erase_if(agenda.parked, [](Parked* parked) { return parked->leaves_agenda(); });
   }
+  StateRegion* state_of(int) override { return &exposure.state; }
+  Link& link_to(int) override { return channel.link(); }
 
   Pairing pairing;
   Agenda agenda;
   Exposure exposure;
   FakeEndpoint endpoint;
+  Gate gate{agenda, 1, *this, {.rank = 0, .size = 1, .all_share_memory = true, .has_nic_locks = false}};
   Channel channel{
       Link(agenda, endpoint, 1, 0), exposure, pairing, {RemoteAddress::of(&exposure.state), exposure.memory.start}};
 };

@@ -1,9 +1,10 @@
 // The rules of the window lock, on a plain word and with a made-up clock.
 #include <gtest/gtest.h>
 
+#include <deque>
 #include <set>
 
-#include "osc/state/window_lock.hpp"
+#include "osc/state/gate_word.hpp"
 
 namespace farside::test {
 namespace {
@@ -22,7 +23,9 @@ bool advance(LockClaim& claim, LockWord& word, Clock::time_point now = kStart) {
   return claim.is_held();
 }
 
-void release(LockWord& word, LockMode mode) { word = LockWord::of(word.bits() - LockWord::weight(mode)); }
+void release(LockWord& word, LockMode mode) {
+  word = LockWord::of(word.bits() - static_cast<uint64_t>(word.hold_for(mode)));
+}
 
 LockClaim queued(LockMode mode, LockWord& word) {
   LockClaim claim(mode);
@@ -115,7 +118,8 @@ class Explorer {
       has_entrants = has_entrants || has_entered;
       entrants_move = entrants_move || (has_entered && next.key() != state.key());
       visit(next);
-      if (patience_can_end_ && rank.phase == Phase::waiting) visit(after_step(state, i, kMuchLater));
+      if (patience_can_end_ && rank.phase == Phase::waiting && rank.mode == LockMode::shared)
+        visit(after_step(next, i, kMuchLater));
     }
     ASSERT_EQ(entrants_move, has_entrants) << "deadlock, unless time passes or another rank arrives";
     ASSERT_TRUE(!all_done || state.word.admits_at_once(LockMode::exclusive)) << "the lock is not free in the end";
@@ -158,22 +162,57 @@ TEST(Lock, StreamsOfReadersAndWritersTakeTurns) {
   }
 }
 
-TEST(Lock, ReadersOvertakeAfterAPatienceThatDoublesUntilAWriterGetsThrough) {
+// A reader stays for good, a writer waits, and short readers follow each other.
+TEST(Lock, ReadersBehindAWriterWaitForABoundedTimeAndShare) {
+  constexpr auto kTick = std::chrono::milliseconds(1);
   LockWord word = free_word();
-  for (int writers = 0; writers < 2; ++writers) {
-    ASSERT_TRUE(takes_at_once(LockMode::shared, word));
-    LockClaim writer = queued(LockMode::exclusive, word);
-    for (uint64_t overtakes = 0; overtakes < LockWord::kMostDoublings + 3; ++overtakes) {
-      const auto due = kStart + LockClaim::kLeastPatience * (1 << std::min(overtakes, LockWord::kMostDoublings));
-      LockClaim reader = queued(LockMode::shared, word);
-      ASSERT_FALSE(advance(reader, word, due - Clock::duration(1)));
-      ASSERT_TRUE(advance(reader, word, due));
-      release(word, LockMode::shared);
-      ASSERT_FALSE(advance(writer, word, due));
-    }
+  ASSERT_TRUE(takes_at_once(LockMode::shared, word));
+  LockClaim writer = queued(LockMode::exclusive, word);
+  Clock::time_point now = kStart;
+  Clock::duration waited{};
+  for (; now < kStart + std::chrono::minutes(1); now += kTick) {
+    const Clock::time_point arrival = now;
+    for (LockClaim reader(LockMode::shared); !advance(reader, word, now); now += kTick)
+      ASSERT_FALSE(advance(writer, word, now));
+    ASSERT_LT(now - arrival, std::chrono::milliseconds(1300));
+    waited += now - arrival;
     release(word, LockMode::shared);
-    ASSERT_TRUE(advance(writer, word));
-    release(word, LockMode::exclusive);
+    ASSERT_FALSE(advance(writer, word, now));
+  }
+  EXPECT_LT(waited, (now - kStart) / 7);
+  release(word, LockMode::shared);
+  EXPECT_TRUE(advance(writer, word, now));
+}
+
+// Holders of one kind overlap without end, each for `hold`. Returns whether the other kind gets through in a minute.
+template <class Claim, class Word, class Leave>
+bool gets_through(Claim lone, const Claim& streaming, Word word, Clock::duration hold, Leave leave) {
+  std::deque<Clock::time_point> holders;
+  std::optional<Claim> next;
+  for (Clock::time_point now = kStart; now < kStart + std::chrono::minutes(1); now += std::chrono::milliseconds(1)) {
+    if (!next && (holders.empty() || holders.back() - now < hold / 2)) next = streaming;
+    if (next) next->step(word, now);
+    if (next && next->is_held()) holders.push_back(now + hold), next.reset();
+    for (; !holders.empty() && holders.front() <= now; holders.pop_front()) leave(word);
+    lone.step(word, now);
+    if (lone.is_held()) return holders.empty();
+  }
+  return false;
+}
+
+TEST(Lock, OverlappingHoldersStarveNobody) {
+  GateWord ready{};
+  ready.is_ready = 1;
+  for (const int milliseconds : {4, 50, 1000}) {
+    const auto hold = std::chrono::milliseconds(milliseconds);
+    EXPECT_TRUE(gets_through(LockClaim(LockMode::exclusive), LockClaim(LockMode::shared), free_word(), hold,
+                             [](LockWord& word) { release(word, LockMode::shared); }))
+        << milliseconds;
+    const GateClaim all(GateSide::lock_all, true);
+    const GateClaim exclusive(GateSide::exclusive, true);
+    const auto leave = [](GateWord& word) { --word.holders; };
+    EXPECT_TRUE(gets_through(all, exclusive, ready, hold, leave)) << milliseconds;
+    EXPECT_TRUE(gets_through(exclusive, all, ready, hold, leave)) << milliseconds;
   }
 }
 
