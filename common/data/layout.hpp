@@ -1,6 +1,7 @@
 // Where the bytes of `count` items of a datatype lie, and the one walker over them.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <limits>
@@ -21,6 +22,14 @@ struct TypeMap : Counted {
   uint64_t bytes = 0;
   Bounds bounds{0, 0};
 };
+
+// The bytes of `count` items of a predefined type. More than any window holds if the count is negative or too large.
+template <class Count>
+constexpr uint64_t bytes_of(uint64_t item_size, Count count) {
+  constexpr uint64_t kTooMany = uint64_t{1} << 56;
+  if constexpr (sizeof count <= sizeof(uint32_t)) return item_size * static_cast<uint64_t>(count);
+  return item_size * std::min(static_cast<uint64_t>(count), kTooMany);
+}
 
 // A value, cheap to make for each call. It borrows its TypeMap.
 class Layout {

@@ -1,6 +1,9 @@
 /* The host's interface to GPUs and their like. */
 #include "ompi_config.h"
 
+#include <dlfcn.h>
+
+#include "ompi/mca/osc/base/base.h"
 #include "opal/constants.h"
 #include "osc/ompi/bridge.h"
 #include "osc/ompi/versions.h"
@@ -10,6 +13,31 @@ static bool has_accelerator;
 void farside_find_accelerator(void) { has_accelerator = strcmp(accelerator_name(), "null") != 0; }
 
 bool farside_has_accelerator(void) { return has_accelerator; }
+
+/* A selection that does not exclude lists this component, or it would not be loaded. */
+bool farside_is_named(void) {
+  const char* selection = ompi_osc_base_framework.framework_selection;
+  return selection && *selection && *selection != '^';
+}
+
+static bool has_osc_ucx(void) {
+  mca_base_component_list_item_t* item = NULL;
+  OPAL_LIST_FOREACH(item, &ompi_osc_base_framework.framework_components, mca_base_component_list_item_t) {
+    if (strcmp(item->cli_component->mca_component_name, "ucx") == 0) return true;
+  }
+  return false;
+}
+
+static bool is_loaded(const char* library) {
+  void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+  if (handle) dlclose(handle);
+  return handle != NULL;
+}
+
+bool farside_only_ucx_knows_devices(void) {
+  return !has_accelerator && !farside_is_named() && has_osc_ucx() &&
+         (is_loaded("libhsa-runtime64.so.1") || is_loaded("libcuda.so.1"));
+}
 
 bool farside_is_on_device(const void* address) { return accelerator_check_address(address) > 0; }
 

@@ -10,7 +10,7 @@ namespace {
 // Empty if the call is not for a batch, and else its result. Fills in the operation's size.
 [[gnu::always_inline]] inline std::optional<int> try_add(const char* call, SmallOperation operation, FARSIDE_TARGET,
                                                          MPI_Win win) noexcept {
-  operation.bytes = farside_dense_size(target_type) * static_cast<uint64_t>(target_count);
+  operation.bytes = bytes_of(farside_dense_size(target_type), target_count);
   if (operation.bytes == 0 || operation.bytes >= kBorrowFrom) return {};
   try {
     if (!window_of(win).try_enqueue(rank, displacement, operation)) return {};

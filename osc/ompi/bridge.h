@@ -11,13 +11,16 @@
 extern "C" {
 #endif
 
+/* As the osc interface has it. Version 4 of that makes it size_t, and nothing here narrows it. */
+typedef int farside_count;  // NOLINT(modernize-use-using)
+
 /* ---- Provided by the C glue ---- */
 
 /* module.c */
 void* farside_fast_path_of(MPI_Win win);
 bool farside_is_finalizing(void);
 const char* farside_window_name(MPI_Win win);
-bool farside_errors_are_fatal(MPI_Win win);
+MPI_Errhandler farside_error_handler(MPI_Win win);
 void farside_forbid_locks(MPI_Win win, bool forbidden);
 /* Before any window. Has the component end while the host's communicators and requests still work. */
 void farside_watch_teardown(void);
@@ -60,7 +63,6 @@ void farside_progress(void);
 void farside_start_polling(void);
 void farside_stop_polling(void);
 bool farside_is_threaded(void);
-bool farside_comm_errors_are_fatal(MPI_Comm comm);
 uint64_t farside_process_name(void);
 int farside_job_rank(void);
 int farside_rank_on_node(void);
@@ -69,9 +71,6 @@ uint64_t farside_group_member(MPI_Group group, int index);
 bool farside_watch_unmaps(void (*listener)(void* start, size_t bytes));
 /* The host drops it when it ends. */
 void farside_forget_unmap_hook(void);
-int farside_least(int* value, MPI_Comm comm);
-int farside_allgather(const void* own, void* all, int bytes, MPI_Comm comm);
-int farside_broadcast(void* data, int bytes, int root, MPI_Comm comm);
 int farside_private_comm(MPI_Comm comm, MPI_Comm* copy);
 void farside_free_comm(MPI_Comm comm);
 int farside_send(const void* data, size_t bytes, int rank, MPI_Comm comm, MPI_Request* request);
@@ -84,6 +83,10 @@ void farside_abandon(MPI_Request request);
 /* When the component starts. */
 void farside_find_accelerator(void);
 bool farside_has_accelerator(void);
+/* Whether the user has asked for this component by name. */
+bool farside_is_named(void);
+/* Whether the program may pass GPU memory that UCX can reach, and Open MPI cannot tell from host memory. */
+bool farside_only_ucx_knows_devices(void);
 /* These two need one. */
 bool farside_is_on_device(const void* address);
 bool farside_copy_with_accelerator(void* to, const void* from, size_t bytes);
@@ -91,6 +94,7 @@ bool farside_copy_with_accelerator(void* to, const void* from, size_t bytes);
 /* request.c */
 MPI_Request farside_finished_request(void);
 MPI_Request farside_new_request(MPI_Win win);
+MPI_Win farside_window_of_request(MPI_Request request);
 void farside_complete_request(MPI_Request request, int error);
 
 /* ---- Provided by the C++ code. No exception leaves these. ---- */
@@ -98,7 +102,8 @@ void farside_complete_request(MPI_Request request, int error);
 /* lifecycle.cpp */
 void farside_on_init(void);
 void farside_on_finalize(void);
-bool farside_can_share_memory(MPI_Comm comm);
+/* Collective. */
+bool farside_can_serve(MPI_Comm comm, int flavor);
 size_t farside_fast_path_size(MPI_Comm comm);
 int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm comm, int flavor, void* fast_path);
 void farside_on_created(MPI_Win win);
@@ -117,9 +122,9 @@ void farside_on_loop(void* compiler, size_t count, ptrdiff_t stride);
 void farside_on_loop_end(void* compiler);
 
 /* data_calls.cpp */
-#define FARSIDE_ORIGIN(constness) constness void *origin, int origin_count, MPI_Datatype origin_type
-#define FARSIDE_RESULT void *result, int result_count, MPI_Datatype result_type
-#define FARSIDE_TARGET int rank, MPI_Aint displacement, int target_count, MPI_Datatype target_type
+#define FARSIDE_ORIGIN(constness) constness void *origin, farside_count origin_count, MPI_Datatype origin_type
+#define FARSIDE_RESULT void *result, farside_count result_count, MPI_Datatype result_type
+#define FARSIDE_TARGET int rank, MPI_Aint displacement, farside_count target_count, MPI_Datatype target_type
 #define FARSIDE_DECLARE_DATA_CALLS(prefix)                                                                          \
   int prefix##put(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win);                                              \
   int prefix##get(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win);                                                   \
@@ -141,7 +146,7 @@ FARSIDE_DECLARE_DATA_CALLS(farside_device_)
 
 /* window_calls.cpp */
 void farside_start_counting(MPI_Win win);
-uint64_t farside_count(MPI_Win win, int route, int counter);
+uint64_t farside_read_counter(MPI_Win win, int route, int counter);
 int farside_shared_query(MPI_Win win, int rank, size_t* size, int* unit, void* base);
 int farside_attach(MPI_Win win, void* base, size_t size);
 int farside_detach(MPI_Win win, const void* base);

@@ -2,7 +2,6 @@
 #include "osc/ompi/component.h"
 
 #include "ompi/constants.h"
-#include "ompi/mca/osc/base/base.h"
 #include "osc/ompi/bridge.h"
 #include "osc/ompi/parameters.h"
 #include "osc/ompi/versions.h"
@@ -37,19 +36,12 @@ static int finalize(void) {
   return OMPI_SUCCESS;
 }
 
-/* A selection that does not exclude lists this component, or it would not be loaded. */
-static bool is_asked_for_by_name(void) {
-  const char* selection = ompi_osc_base_framework.framework_selection;
-  return selection && *selection && *selection != '^';
-}
-
 /* The ranks do not agree on the result, so it may depend only on what they have found out together. */
 static int query(struct ompi_win_t* win, void** base, size_t size, int unit, struct ompi_communicator_t* comm,
                  struct opal_info_t* info, int flavor) {
   (void)win, (void)base, (void)size, (void)unit, (void)info;
-  if (host_hides_its_devices() && !is_asked_for_by_name()) return -1;
-  /* osc/sm can still share memory through /dev/shm between ranks in different PID namespaces. */
-  return flavor == MPI_WIN_FLAVOR_SHARED && !farside_can_share_memory(comm) ? -1 : farside_parameters.priority;
+  if (host_hides_its_devices() && !farside_is_named()) return -1;
+  return farside_can_serve(comm, flavor) ? farside_parameters.priority : -1;
 }
 
 struct farside_component mca_osc_farside_component = {

@@ -34,7 +34,7 @@ struct Span {
 
 [[gnu::always_inline]] inline bool locate(FARSIDE_TARGET, MPI_Win win, Span& span) {
   // Zero, or more than any window holds, unless the type is dense and the count is positive.
-  span.bytes = farside_dense_size(target_type) * static_cast<uint64_t>(target_count);
+  span.bytes = bytes_of(farside_dense_size(target_type), target_count);
   return fast_path_of(win).locate(rank, displacement, span.bytes, span.memory);
 }
 
@@ -125,8 +125,7 @@ struct Span {
 
 // No predefined type whose size divides a word has padding.
 [[gnu::always_inline]] inline bool locate_word(FARSIDE_TARGET, MPI_Win win, std::byte*& memory) {
-  return farside_is_predefined(target_type) &&
-         farside_type_size(target_type) * static_cast<uint32_t>(target_count) == kWord &&
+  return farside_is_predefined(target_type) && bytes_of(farside_type_size(target_type), target_count) == kWord &&
          fast_path_of(win).locate_word(rank, displacement, memory);
 }
 

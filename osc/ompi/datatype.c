@@ -8,7 +8,7 @@
 #include "osc/ompi/bridge.h"
 
 size_t farside_dense_size(MPI_Datatype type) {
-  const uint16_t dense = OMPI_DATATYPE_FLAG_PREDEFINED | OPAL_DATATYPE_FLAG_NO_GAPS;
+  const uint32_t dense = OMPI_DATATYPE_FLAG_PREDEFINED | OPAL_DATATYPE_FLAG_NO_GAPS;
   return (type->super.flags & dense) == dense ? type->super.size : 0;
 }
 

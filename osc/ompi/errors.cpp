@@ -15,13 +15,20 @@ int error_class(Fault fault) {
   return kClasses[static_cast<size_t>(fault)];
 }
 
+bool is_fatal(MPI_Errhandler handler) {
+#ifdef MPI_ERRORS_ABORT
+  if (handler == MPI_ERRORS_ABORT) return true;
+#endif
+  return handler == MPI_ERRORS_ARE_FATAL;
+}
+
 int report_error(MPI_Win win, const char* call) noexcept {
   const Error error = current_error();
-  if (farside_errors_are_fatal(win) || trace::enabled(trace::Topic::windows)) {
+  if (is_fatal(farside_error_handler(win)) || trace::enabled(trace::Topic::windows)) {
     trace::line(call, " failed on rank ", window_of(win).team().rank(), " of ", window_of(win).title(), ": ",
                 error.what());
   }
-  if (!farside_errors_are_fatal(win)) attempt([&] { window_of(win).reclaim_buffers(); });
+  if (!is_fatal(farside_error_handler(win))) attempt([&] { window_of(win).reclaim_buffers(); });
   return error_class(error.fault());
 }
 

@@ -11,6 +11,7 @@ inline FastPath& fast_path_of(MPI_Win win) { return *static_cast<FastPath*>(fars
 inline Window& window_of(MPI_Win win) { return fast_path_of(win).window(); }
 
 int error_class(Fault fault);
+bool is_fatal(MPI_Errhandler handler);
 
 // For the exception being handled. Prints its reason if the error will end the program, as the host cannot.
 int report_error(MPI_Win win, const char* call) noexcept;

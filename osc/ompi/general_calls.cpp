@@ -9,7 +9,7 @@ namespace {
 
 struct Items {
   const void* address;
-  int count;
+  farside_count count;
   MPI_Datatype type;
 
   Buffer buffer() const {
@@ -21,7 +21,7 @@ constexpr Items kNone{nullptr, 0, nullptr};
 struct Target {
   int rank;
   MPI_Aint displacement;
-  int count;
+  farside_count count;
   MPI_Datatype type;
 };
 

@@ -52,15 +52,26 @@ Ref<Engine> open_engine_for(MPI_Comm comm) {
   return process->engine;
 }
 
+Ref<Team> known_team(MPI_Comm comm) {
+  const std::lock_guard guard(process->mutex);
+  const auto known = process->teams.find(comm);
+  return known != process->teams.end() ? known->second : Ref<Team>();
+}
+
 // Collective the first time.
 Ref<Team> team_of(MPI_Comm comm) {
-  std::unique_lock guard(process->mutex);
-  if (const auto known = process->teams.find(comm); known != process->teams.end() && known->second)
-    return known->second;
-  guard.unlock();
+  if (Ref<Team> known = known_team(comm)) return known;
   Ref<Team> team = Team::gather(ompi::Communicator(comm), [comm] { return open_engine_for(comm); });
-  guard.lock();
+  const std::lock_guard guard(process->mutex);
   return process->teams.at(comm) = team;
+}
+
+bool errors_are_fatal(MPI_Comm comm) {
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  PMPI_Comm_get_errhandler(comm, &handler);
+  const bool fatal = is_fatal(handler);
+  PMPI_Errhandler_free(&handler);
+  return fatal;
 }
 
 Flavor flavor_of(int flavor) {
@@ -124,9 +135,16 @@ int farside_on_progress() {
   return engine ? engine->poll_for_ompi() : 0;
 }
 
-bool farside_can_share_memory(MPI_Comm comm) {
+bool farside_can_serve(MPI_Comm comm, int flavor) {
   try {
-    return team_of(comm)->shares_memory();
+    if (!known_team(comm) && ompi::Communicator(comm).least(farside_only_ucx_knows_devices() ? 0 : 1) == 0) {
+      if (trace::enabled(trace::Topic::windows))
+        trace::line(
+            "a window is left to the stock components, because only UCX would recognise the program's GPU memory");
+      return false;
+    }
+    // osc/sm may still be able to share memory where Farside cannot.
+    return flavor != MPI_WIN_FLAVOR_SHARED || team_of(comm)->shares_memory();
   } catch (...) {
     return true;  // Creating the window will fail in the same way, and say why.
   }
@@ -153,8 +171,7 @@ int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm 
   } catch (...) {
     // The host turns most classes into MPI_ERR_WIN, so the reason is always printed: by each rank that may abort first.
     const Error error = current_error();
-    if (communicator.rank() == 0 || farside_comm_errors_are_fatal(comm))
-      trace::line("cannot create a window: ", error.what());
+    if (communicator.rank() == 0 || errors_are_fatal(comm)) trace::line("cannot create a window: ", error.what());
     return error_class(error.fault());
   }
 }

@@ -45,7 +45,7 @@ void* farside_fast_path_of(MPI_Win win) { return module_of(win)->fast_path; }
 
 const char* farside_window_name(MPI_Win win) { return win->w_name; }
 
-bool farside_errors_are_fatal(MPI_Win win) { return win->error_handler == MPI_ERRORS_ARE_FATAL; }
+MPI_Errhandler farside_error_handler(MPI_Win win) { return win->error_handler; }
 
 void farside_forbid_locks(MPI_Win win, bool forbidden) {
   win->w_flags = forbidden ? win->w_flags | OMPI_WIN_NO_LOCKS : win->w_flags & ~OMPI_WIN_NO_LOCKS;

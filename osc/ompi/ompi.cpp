@@ -1,7 +1,7 @@
 // osc/engine/ompi.hpp, on the C glue.
 #include "osc/engine/ompi.hpp"
 
-#include "common/error.hpp"
+#include "common/trace.hpp"
 #include "osc/ompi/errors.hpp"
 
 namespace farside::ompi {
@@ -57,7 +57,11 @@ class HostAccelerator final : public Accelerator {
 void progress() { farside_progress(); }
 
 void complete(Request* request, std::optional<Fault> fault) {
-  farside_complete_request(reinterpret_cast<MPI_Request>(request), fault ? error_class(*fault) : MPI_SUCCESS);
+  auto* handle = reinterpret_cast<MPI_Request>(request);
+  // A request cannot carry its reason. That of a lost rank has been printed.
+  if (fault == Fault::range && is_fatal(farside_error_handler(farside_window_of_request(handle))))
+    trace::line("a request fails, because its target has refused it: the memory is not attached, or cannot be copied");
+  farside_complete_request(handle, fault ? error_class(*fault) : MPI_SUCCESS);
 }
 
 bool watch_unmaps(UnmapListener listener) { return farside_watch_unmaps(listener); }
@@ -84,16 +88,17 @@ int Communicator::size() const {
 }
 
 int Communicator::least(int own) const {
-  check(farside_least(&own, as_comm(handle_)), "reduce");
+  check(PMPI_Allreduce(MPI_IN_PLACE, &own, 1, MPI_INT, MPI_MIN, as_comm(handle_)), "reduce");
   return own;
 }
 
 void Communicator::allgather(const void* own, void* all, size_t bytes_each) const {
-  check(farside_allgather(own, all, static_cast<int>(bytes_each), as_comm(handle_)), "gather");
+  const auto count = static_cast<int>(bytes_each);
+  check(PMPI_Allgather(own, count, MPI_BYTE, all, count, MPI_BYTE, as_comm(handle_)), "gather");
 }
 
 void Communicator::broadcast(void* data, size_t bytes, int root) const {
-  check(farside_broadcast(data, static_cast<int>(bytes), root, as_comm(handle_)), "broadcast");
+  check(PMPI_Bcast(data, static_cast<int>(bytes), MPI_BYTE, root, as_comm(handle_)), "broadcast");
 }
 
 std::unique_ptr<PointToPoint> Communicator::make_point_to_point() const {

@@ -45,6 +45,8 @@ MPI_Request farside_new_request(MPI_Win win) {
   return request;
 }
 
+MPI_Win farside_window_of_request(MPI_Request request) { return request->req_mpi_object.win; }
+
 void farside_complete_request(MPI_Request request, int error) {
   request->req_status.MPI_ERROR = error;
 #ifdef __SANITIZE_THREAD__

@@ -1,5 +1,5 @@
-/* The host's progress engine, collectives and point-to-point calls. Internal calls, because the bindings refuse to work
- * during MPI_Finalize and would invoke the user's error handlers. */
+/* Open MPI's progress engine, collectives and point-to-point calls. No field of a communicator is read, since their
+ * layout changes within a release series. */
 #include "ompi_config.h"
 
 #include "ompi/communicator/communicator.h"
@@ -23,8 +23,6 @@ void farside_start_polling(void) {
 void farside_stop_polling(void) { opal_progress_unregister(farside_on_progress); }
 
 bool farside_is_threaded(void) { return opal_using_threads(); }
-
-bool farside_comm_errors_are_fatal(MPI_Comm comm) { return comm->error_handler == MPI_ERRORS_ARE_FATAL; }
 
 static uint64_t as_number(opal_process_name_t name) { return (uint64_t)name.jobid << 32 | name.vpid; }
 
@@ -64,25 +62,13 @@ bool farside_watch_unmaps(void (*listener)(void* start, size_t bytes)) {
 }
 
 void farside_forget_unmap_hook(void) { has_unmap_hook = false; }
-int farside_least(int* value, MPI_Comm comm) {
-  return comm->c_coll->coll_allreduce(MPI_IN_PLACE, value, 1, MPI_INT, MPI_MIN, comm,
-                                      comm->c_coll->coll_allreduce_module);
-}
-
-int farside_allgather(const void* own, void* all, int bytes, MPI_Comm comm) {
-  return comm->c_coll->coll_allgather(own, bytes, MPI_BYTE, all, bytes, MPI_BYTE, comm,
-                                      comm->c_coll->coll_allgather_module);
-}
-
-int farside_broadcast(void* data, int bytes, int root, MPI_Comm comm) {
-  return comm->c_coll->coll_bcast(data, bytes, MPI_BYTE, root, comm, comm->c_coll->coll_bcast_module);
-}
 
 /* A duplicate would run the user's attribute callbacks. */
 int farside_private_comm(MPI_Comm comm, MPI_Comm* copy) { return ompi_comm_split(comm, 0, 0, copy, false); }
 
 void farside_free_comm(MPI_Comm comm) { ompi_comm_free(&comm); }
 
+/* Not the bindings, which refuse to work during MPI_Finalize. */
 int farside_send(const void* data, size_t bytes, int rank, MPI_Comm comm, MPI_Request* request) {
   return MCA_PML_CALL(isend(data, bytes, MPI_BYTE, rank, frame_tag, MCA_PML_BASE_SEND_STANDARD, comm, request));
 }

@@ -143,8 +143,8 @@ Element element_of_unnamed(MPI_Datatype type) {
   return Element::opaque;
 }
 
-Layout layout_of_derived(MPI_Datatype type, int count) {
-  if (count < 0) fail(Fault::count, "a count is ", count);
+Layout layout_of_derived(MPI_Datatype type, farside_count count) {
+  if (std::cmp_less(count, 0)) fail(Fault::count, "a count is ", count);
   if (!farside_is_usable(type)) fail(Fault::type, "a datatype is null or not committed");
   const auto items = static_cast<uint64_t>(count);
   farside_blocks blocks{};

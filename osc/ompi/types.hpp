@@ -26,7 +26,7 @@ inline Element named_element(MPI_Datatype type) {
 }
 
 Element element_of_unnamed(MPI_Datatype type);
-Layout layout_of_derived(MPI_Datatype type, int count);
+Layout layout_of_derived(MPI_Datatype type, farside_count count);
 
 // What a type is made of. Opaque if that is a mixture.
 inline Element element_of(MPI_Datatype type) {
@@ -35,9 +35,9 @@ inline Element element_of(MPI_Datatype type) {
 }
 
 // Valid while the type is.
-[[gnu::always_inline]] inline Layout layout_of(MPI_Datatype type, int count) {
+[[gnu::always_inline]] inline Layout layout_of(MPI_Datatype type, farside_count count) {
   const size_t size = count > 0 && type ? farside_dense_size(type) : 0;
-  return size > 0 || count == 0 ? Layout(size * static_cast<uint64_t>(count)) : layout_of_derived(type, count);
+  return size > 0 || count == 0 ? Layout(bytes_of(size, count)) : layout_of_derived(type, count);
 }
 
 }  // namespace farside

@@ -33,7 +33,7 @@ static int read_variable(const mca_base_pvar_t* variable, void* value, void* win
   unsigned long long* counts = value;
   const ptrdiff_t counter = (const struct variable*)variable->ctx - variables;
   for (int route = 0; route < routes; ++route)
-    counts[route] = is_ours(win) ? farside_count(win, route, (int)counter) : 0;
+    counts[route] = is_ours(win) ? farside_read_counter(win, route, (int)counter) : 0;
   return OMPI_SUCCESS;
 }
 

@@ -66,7 +66,7 @@ int flush_all(MPI_Win win, Completion completion) {
 
 void farside_start_counting(MPI_Win win) { window_of(win).start_counting(); }
 
-uint64_t farside_count(MPI_Win win, int route, int counter) {
+uint64_t farside_read_counter(MPI_Win win, int route, int counter) {
   return window_of(win).count(static_cast<size_t>(route), static_cast<Counter>(counter));
 }
 

@@ -25,6 +25,12 @@ class Faults(JobCase):
                     launcher = mpirun({**SURVIVES, **farside(ranks_per_host=ranks_per_host)}, seconds=20)
                     self.assert_rank_one_is_lost([*launcher, *trouble("killed_peer", wait)], "(its process|UCX|TCP)")
 
+    def test_a_long_request_to_a_stopped_peer_fails(self) -> None:
+        for call in ("get", "put"):
+            with self.subTest(call):
+                launcher = mpirun({**SURVIVES, **farside(ranks_per_host=1, timeout_seconds=1)}, seconds=20)
+                self.assert_rank_one_is_lost([*launcher, *trouble("long_request", call)], "it has not answered")
+
     def test_a_killed_neighbour_does_not_keep_the_accumulate_lock(self) -> None:
         self.assert_rank_one_is_lost([*mpirun(SURVIVES, seconds=20), *trouble("killed_in_accumulate")], "its process")
 

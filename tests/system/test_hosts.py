@@ -6,8 +6,8 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from job_case import HAS_UCX, PROGRAMS, JobCase, scenario
-from mpi_launch import BUILD, IS_OPEN_MPI_5, Parameters, Words, component_path, farside, mpirun, with_accelerator
+from job_case import HAS_UCX, PROGRAMS, JobCase, scenario, setting_on_rank
+from mpi_launch import BUILD, IS_OPEN_MPI_5, OMPI_INFO, Parameters, Words, component_path, farside, mpirun, with_accelerator
 
 TRACED = farside(trace="windows")
 # Each with the routes that it must give to an allocated window of four ranks.
@@ -32,6 +32,9 @@ class WrongHost(JobCase):
     def test_another_series_gets_a_message_and_the_stock_components(self) -> None:
         self.assert_declines(scenario("allocated", under=preloading("fake_version")), {})
 
+    def test_another_layout_gets_the_same(self) -> None:
+        self.assert_declines(scenario("allocated", under=preloading("fake_layout")), {})
+
     def test_a_build_for_the_other_version_gets_the_same(self) -> None:
         if not (components := os.environ.get("FARSIDE_OTHER_COMPONENTS")):
             self.skipTest("FARSIDE_OTHER_COMPONENTS does not name the components of a build for another Open MPI")
@@ -46,6 +49,18 @@ class CudaAwareHost(JobCase):
                 ranks = scenario("allocated", under=preloading("fake_cuda"))
                 output = self.run_job(ranks, {"osc": selection, **TRACED})
                 self.assertEqual("allocate window of 2 ranks" in output, is_used, output)
+
+
+class GpuRuntime(JobCase):
+    def test_windows_are_left_to_ucx_if_any_rank_has_loaded_one(self) -> None:
+        if "mca:osc:ucx:" not in self.output_of(["env", "OMPI_MCA_osc=^sm", OMPI_INFO, "--parsable"]):
+            self.skipTest("this Open MPI has no osc/ucx")
+        ranks = scenario("allocated", under=setting_on_rank(1, f"LD_PRELOAD={PROGRAMS}/fake_rocm.so"))
+        for selection, is_used in (("^pt2pt", False), ("^ucx", True), ("sm,ucx,farside", True)):
+            with self.subTest(selection):
+                output = self.run_job(ranks, {"osc": selection, **TRACED})
+                self.assertEqual("allocate window of 2 ranks" in output, is_used, output)
+                self.assertEqual("only UCX would recognise" in output, not is_used, output)
 
 
 class Spawning(JobCase):

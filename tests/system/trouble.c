@@ -156,6 +156,31 @@ static void stopped_peer(void) {
   close_window(&window);
 }
 
+/* Rank 1 stops for good, and rank 0 starts a transfer that is longer than the flow window. Its buffer goes at once. */
+static void long_request(void) {
+  enum { BYTES = 32 << 20 };
+  const struct window window = open_window(CREATE_PRIVATE, MPI_COMM_WORLD, BYTES / sizeof(long));
+  MPI_Win_set_errhandler(window.win, MPI_ERRORS_RETURN);
+  check_ring(&window);
+  const int pid = pid_of_rank_one();
+  while (own_rank() == 1) pause();
+  kill(pid, SIGSTOP);
+  void* buffer = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Win_lock_all(MPI_MODE_NOCHECK, window.win);
+  if (strcmp(argument, "get") == 0) {
+    MPI_Rget(buffer, BYTES, MPI_BYTE, 1, 0, BYTES, MPI_BYTE, window.win, &request);
+  } else {
+    MPI_Rput(buffer, BYTES, MPI_BYTE, 1, 0, BYTES, MPI_BYTE, window.win, &request);
+  }
+  const int error = MPI_Wait(&request, MPI_STATUS_IGNORE);
+  munmap(buffer, BYTES);
+  kill(pid, SIGCONT);
+  for (int i = 0; i < 100; ++i, usleep(1000)) MPI_Win_sync(window.win);
+  kill(pid, SIGKILL);
+  report_and_exit(error);
+}
+
 /* Only for test hosts: rank 0 takes its own host's link down. */
 static void cut_link(void) {
   const struct window window = open_used_window();
@@ -233,6 +258,7 @@ static const struct program programs[] = {{"leak", leak},
                                           {"stall", stall},
                                           {"killed_peer", killed_peer},
                                           {"stopped_peer", stopped_peer},
+                                          {"long_request", long_request},
                                           {"cut_link", cut_link},
                                           {"few_descriptors", few_descriptors},
                                           {"killed_in_accumulate", killed_in_accumulate},

@@ -167,5 +167,12 @@ TEST(Layouts, OverflowIsRefused) {
   EXPECT_THROW(Layout(Shape::run(0, uint64_t{1} << 40), uint64_t{1} << 40, 0), Error);
 }
 
+TEST(Counts, AreNeverCutShort) {
+  EXPECT_EQ(bytes_of(8, INT32_MAX), 8 * uint64_t{INT32_MAX});
+  EXPECT_EQ(bytes_of(8, (size_t{1} << 32) + 1), (uint64_t{1} << 35) + 8);
+  for (const uint64_t bytes : {bytes_of(8, -1), bytes_of(8, (size_t{1} << 61) + 1), bytes_of(32, SIZE_MAX)})
+    EXPECT_GE(bytes, uint64_t{1} << 56);
+}
+
 }  // namespace
 }  // namespace farside::test
