@@ -42,5 +42,5 @@ string(REGEX MATCH "^([0-9]+)\\.([0-9]+)" series ${FARSIDE_HOST_VERSION})
 math(EXPR next_minor "${CMAKE_MATCH_2} + 1")
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "openmpi-bin (>= ${series}), openmpi-bin (<< ${CMAKE_MATCH_1}.${next_minor}~)")
 # Loaded at run time, if they are there.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libucx0, libibverbs1, librdmacm1 | librdmacm1t64, ibverbs-providers")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libucx0, libfabric1, libibverbs1, librdmacm1 | librdmacm1t64, ibverbs-providers")
 include(CPack)

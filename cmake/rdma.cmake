@@ -1,5 +1,11 @@
 # The btls for RDMA networks. Each needs only its library's headers: the libraries are loaded at run time.
 
+# What they share.
+farside_sources(sources btl/rdma)
+add_library(farside_rdma OBJECT ${sources})
+farside_product(farside_rdma)
+set(FARSIDE_RDMA_BTLS farside_rdma)
+
 # Without the headers, absent.cpp stands in for the folder.
 function(farside_optional_btl name)
   farside_sources(sources btl/${name})
@@ -19,7 +25,7 @@ find_path(FARSIDE_UCX_HEADERS ucp/api/ucp.h)
 farside_optional_btl(ucx ${FARSIDE_UCX_HEADERS})
 
 find_path(FARSIDE_OFI_HEADERS rdma/fabric.h)
-farside_optional_btl(ofi NOTFOUND)
+farside_optional_btl(ofi ${FARSIDE_OFI_HEADERS})
 
 find_path(FARSIDE_VERBS_HEADERS infiniband/verbs.h)
 find_path(FARSIDE_RDMACM_HEADERS rdma/rdma_cma.h)

@@ -3,13 +3,16 @@
 
 #include <dlfcn.h>
 
+#include <array>
+#include <csignal>
+
 #include "common/error.hpp"
 
 namespace farside {
 
 class LoadedLibrary {
  public:
-  LoadedLibrary(const char* title, const char* file) : title_(title), handle_(dlopen(file, RTLD_NOW | RTLD_NODELETE)) {
+  LoadedLibrary(const char* title, const char* file) : title_(title), handle_(open_keeping_signals(file)) {
     if (!handle_) fail(Fault::other, "cannot load ", title, ": ", dlerror());
   }
 
@@ -20,6 +23,16 @@ class LoadedLibrary {
   }
 
  private:
+  // Loading UCX, or the PSM libraries that libfabric needs, installs handlers over the application's.
+  static void* open_keeping_signals(const char* file) {
+    constexpr std::array kTaken{SIGHUP, SIGINT, SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGTERM};
+    std::array<struct sigaction, kTaken.size()> handlers{};
+    for (size_t i = 0; i < kTaken.size(); ++i) sigaction(kTaken[i], nullptr, &handlers[i]);
+    void* handle = dlopen(file, RTLD_NOW | RTLD_NODELETE);
+    for (size_t i = 0; i < kTaken.size(); ++i) sigaction(kTaken[i], &handlers[i], nullptr);
+    return handle;
+  }
+
   const char* title_;
   void* handle_;
 };

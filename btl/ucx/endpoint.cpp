@@ -3,17 +3,8 @@
 #include "common/trace.hpp"
 
 namespace farside {
-namespace {
 
-std::string listed(const std::vector<std::string>& lanes) {
-  std::string list;
-  for (const std::string& lane : lanes) list += text(list.empty() ? "" : ", ", lane);
-  return list;
-}
-
-}  // namespace
-
-UcxEndpoint::UcxEndpoint(const Common& common, uint64_t process, Bytes address)
+UcxEndpoint::UcxEndpoint(Common& common, uint64_t process, Bytes address)
     : NetworkEndpoint(kUcxLimits), common_(common), process_(process) {
   UcxAddressLengths lengths{};
   std::memcpy(&lengths, address.data(), sizeof lengths);
@@ -24,9 +15,10 @@ UcxEndpoint::UcxEndpoint(const Common& common, uint64_t process, Bytes address)
 }
 
 void UcxEndpoint::connect(const UcxWorker& worker) {
+  if (!failure().empty()) return;
   try {
     messages_.emplace(worker, std::exchange(message_address_, {}), [this](ucs_status_t status) { note(status); });
-    if (trace::enabled(trace::Topic::connect)) trace_connection("messages", listed(messages_->lanes()));
+    trace_connection("messages");
   } catch (...) {
     break_down(current_error().what());
     early_.clear();
@@ -43,7 +35,8 @@ void UcxEndpoint::send(MessagePtr message) {
   params.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
   params.flags = UCP_AM_SEND_FLAG_EAGER;
   params.user_data = message.get();
-  params.cb.send = [](void* request, ucs_status_t, void* sent) {
+  params.cb.send = [](void* request, ucs_status_t status, void* sent) {
+    if (status != UCS_OK) (*static_cast<UcxEndpoint**>(request))->note(status);
     RecycleMessage()(static_cast<Message*>(sent));
     ucx().ucp_request_free(request);
   };
@@ -53,26 +46,47 @@ void UcxEndpoint::send(MessagePtr message) {
   void* request = ucx().ucp_am_send_nbx(messages_->handle(), kFrameHandler, header.data(), header.size(), data.data(),
                                         data.size(), &params);
   if (UCS_PTR_IS_ERR(request)) note(UCS_PTR_STATUS(request));
-  if (UCS_PTR_IS_PTR(request)) std::ignore = message.release();  // The callback owns it now.
+  if (!UCS_PTR_IS_PTR(request)) return;
+  *static_cast<UcxEndpoint**>(request) = this;
+  std::ignore = message.release();  // The callback owns it now.
 }
 
 std::unique_ptr<RemoteRegion> UcxEndpoint::open_region(Bytes key) {
-  if (const std::vector<std::byte> address = std::exchange(rdma_address_, {}); !address.empty()) {
+  if (const std::vector<std::byte> address = std::exchange(rdma_address_, {}); !address.empty() && failure().empty()) {
     try {
       rdma_lane_.emplace(common_.rdma->worker(), address, [this](ucs_status_t status) { note(status); });
     } catch (const Error&) {
       return nullptr;  // The two devices are on different networks.
     }
-    if (trace::enabled(trace::Topic::connect)) trace_connection("RDMA", listed(rdma_lane_->lanes()));
+    trace_connection("RDMA");
   }
   return rdma_lane_ ? common_.rdma->open_region(*rdma_lane_, key) : nullptr;
 }
 
-void UcxEndpoint::note(ucs_status_t status) { break_down(text("UCX reports: ", ucx().ucs_status_string(status))); }
+void UcxEndpoint::note(ucs_status_t status) {
+  if (failure().empty()) abandon(text("UCX reports: ", ucx().ucs_status_string(status), QuietUcx::detail()));
+}
 
-void UcxEndpoint::trace_connection(const char* purpose, const std::string& way) const {
+void UcxEndpoint::abandon(std::string reason) {
+  if (!failure().empty()) return;
+  break_down(std::move(reason));
+  early_.clear();
+  common_.has_broken_endpoint = true;
+}
+
+void UcxEndpoint::close() {
+  if (messages_) messages_->close();
+  if (rdma_lane_) rdma_lane_->close();
+}
+
+void UcxEndpoint::await_closed() {
+  if (messages_) messages_->await_closed();
+  if (rdma_lane_) rdma_lane_->await_closed();
+}
+
+void UcxEndpoint::trace_connection(const char* purpose) const {
   if (trace::enabled(trace::Topic::connect))
-    trace::line("ucx connects to process ", RemoteAddress(process_), " for ", purpose, " over ", way);
+    trace::line("ucx connects to process ", RemoteAddress(process_), " for ", purpose, " over ", common_.device);
 }
 
 }  // namespace farside

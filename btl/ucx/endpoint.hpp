@@ -9,8 +9,6 @@
 
 namespace farside {
 
-// A frame fits one TCP segment of UCX, so it leaves from the user's buffer and is executed where it is received.
-constexpr size_t kUcxSegment = 258 * kKiB;
 constexpr FrameLimits kUcxLimits{.largest = kUcxSegment - kKiB, .batch = 32 * kKiB};
 
 constexpr unsigned kFrameHandler = 0;
@@ -27,21 +25,27 @@ class UcxEndpoint final : public NetworkEndpoint {
   struct Common {
     RdmaCounters& counters;
     UcxRdma* rdma;  // May be null.
+    std::string device;
+    bool has_broken_endpoint = false;
   };
 
-  UcxEndpoint(const Common& common, uint64_t process, Bytes address);
+  UcxEndpoint(Common& common, uint64_t process, Bytes address);
 
   // Throws if no transport reaches the peer.
   void connect(const UcxWorker& worker);
+  // Outside a delivery, for an endpoint that has broken down.
+  void close();
+  void await_closed();
 
   void send(MessagePtr message) override;
+  void abandon(std::string reason) override;
   std::unique_ptr<RemoteRegion> open_region(Bytes key) override;
 
  private:
   void note(ucs_status_t status);
-  void trace_connection(const char* purpose, const std::string& way) const;
+  void trace_connection(const char* purpose) const;
 
-  Common common_;
+  Common& common_;
   uint64_t process_;
   // The addresses are kept until they are used.
   std::vector<std::byte> message_address_;

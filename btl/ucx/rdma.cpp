@@ -1,102 +1,85 @@
 #include "btl/ucx/rdma.hpp"
 
-#include <glob.h>
+#include "btl/rdma/tally.hpp"
 
 namespace farside {
 namespace {
 
+constexpr size_t kPiece = kUcxRegistersFrom / 2;
+// For each tally, which stands for one target.
+constexpr uint32_t kMostPiecesUnderWay = 512;
+
 class UcxRegistration final : public Registration {
  public:
-  UcxRegistration(ucp_context_h context, AddressRange memory)
-      : mapping_(nullptr, Unmap{context}),
-        entry_(ledger::Kind::registered, "ucx", memory.start.own_pointer(), memory.size) {
-    ucp_mem_map_params_t params{};
-    params.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH;
-    params.address = memory.start.own_pointer();
-    params.length = memory.size;
-    ucp_mem_h mapping = nullptr;
-    check_ucx(ucx().ucp_mem_map(context, &params, &mapping), "register memory (see ulimit -l)");
-    mapping_.reset(mapping);
-
+  UcxRegistration(const UcxWorker& worker, AddressRange memory)
+      : entry_(ledger::Kind::registered, "ucx", memory.start.own_pointer(), memory.size) {
+    const QuietUcx quiet;
+    check_ucx(worker.map(memory, mapping_), "register memory (see ulimit -l)");
     void* packed = nullptr;
     size_t length = 0;
-    check_ucx(ucx().ucp_rkey_pack(context, mapping, &packed, &length), "pack a key");
+    check_ucx(ucx().ucp_rkey_pack(worker.context(), mapping_.get(), &packed, &length), "pack a key");
+    const std::unique_ptr<void, void (*)(void*)> owned(packed, ucx().ucp_rkey_buffer_release);
     key_.assign(static_cast<std::byte*>(packed), static_cast<std::byte*>(packed) + length);
-    ucx().ucp_rkey_buffer_release(packed);
     if (length > kLongestKey) fail(Fault::other, "UCX's key has ", length, " bytes, and only ", kLongestKey, " fit");
   }
 
   Bytes key() const override { return key_; }
 
  private:
-  struct Unmap {
-    void operator()(ucp_mem_h mapping) const { ucx().ucp_mem_unmap(context, mapping); }
-    ucp_context_h context;
-  };
-
-  std::unique_ptr<ucp_mem, Unmap> mapping_;
+  UcxMapping mapping_;
   ledger::Entry entry_;
   std::vector<std::byte> key_;
 };
 
-// What a request counts down when it ends.
-struct Completion {
-  const UcxConnection& connection;
+}  // namespace
+
+// What a request holds, and counts down when it ends.
+struct UcxRdma::Completion {
+  UcxConnection& connection;
   RdmaTally& tally;
   RdmaTally share;
-  std::shared_ptr<ucp_rkey> key;
+  std::shared_ptr<ucp_rkey> key{};
+  UcxMapping mapping{};
 
   void finish(ucs_status_t status) const {
     if (status != UCS_OK) connection.note_failure(status);
     tally.pending -= share.pending;
     tally.borrowing -= share.borrowing;
   }
-};
 
-template <class Call>
-void start(Completion completion, Call call) {
-  auto owned = std::make_unique<Completion>(std::move(completion));
-  ucp_request_param_t params{};
-  params.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
-  params.user_data = owned.get();
-  params.cb.send = [](void* request, ucs_status_t status, void* done) {
-    std::unique_ptr<Completion>(static_cast<Completion*>(done))->finish(status);
-    ucx().ucp_request_free(request);
-  };
-  void* request = call(&params);
-  if (UCS_PTR_IS_PTR(request)) {
-    std::ignore = owned.release();  // The callback owns it now.
-  } else {
-    owned->finish(UCS_PTR_STATUS(request));
+  template <class Call>
+  static void await(std::unique_ptr<Completion> completion, Call call) {
+    if (!completion->connection.is_open()) return completion->finish(UCS_OK);  // Its failure is known.
+    ucp_request_param_t params{};
+    params.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
+    params.user_data = completion.get();
+    params.cb.send = [](void* request, ucs_status_t status, void* done) {
+      std::unique_ptr<Completion>(static_cast<Completion*>(done))->finish(status);
+      ucx().ucp_request_free(request);
+    };
+    if (completion->mapping) {
+      params.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
+      params.memh = completion->mapping.get();
+    }
+    void* request = call(completion->connection.handle(), &params);
+    if (UCS_PTR_IS_PTR(request)) {
+      std::ignore = completion.release();  // The callback owns it now.
+    } else {
+      completion->finish(UCS_PTR_STATUS(request));
+    }
   }
-}
-
-}  // namespace
+};
 
 class UcxRdma::Region final : public RemoteRegion {
  public:
-  Region(UcxRdma& rdma, const UcxConnection& connection, ucp_rkey_h key)
+  Region(UcxRdma& rdma, UcxConnection& connection, ucp_rkey_h key)
       : rdma_(rdma), connection_(connection), key_(key, ucx().ucp_rkey_destroy) {}
 
   void write(RemoteAddress to, Bytes from, RdmaTally& tally) override {
-    std::vector<Unconfirmed>& unconfirmed = rdma_.unconfirmed_;
-    if (unconfirmed.empty() || unconfirmed.back().tally != &tally) unconfirmed.push_back({&connection_, &tally, 0});
-    ++unconfirmed.back().writes;
-    ++rdma_.counters_.writes;
-    ++tally.pending;
-    ++tally.borrowing;
-    start({connection_, tally, {.pending = 0, .borrowing = 1}, key_}, [&](const ucp_request_param_t* params) {
-      return ucx().ucp_put_nbx(connection_.handle(), from.data(), from.size(), to.value(), key_.get(), params);
-    });
+    rdma_.submit({&connection_, key_, &tally, true, {const_cast<std::byte*>(from.data()), from.size()}, to.value()});
   }
-
   void read(RemoteAddress from, std::span<std::byte> to, RdmaTally& tally) override {
-    ++rdma_.counters_.reads;
-    ++tally.pending;
-    ++tally.borrowing;
-    start({connection_, tally, {.pending = 1, .borrowing = 1}, key_}, [&](const ucp_request_param_t* params) {
-      return ucx().ucp_get_nbx(connection_.handle(), to.data(), to.size(), from.value(), key_.get(), params);
-    });
+    rdma_.submit({&connection_, key_, &tally, false, to, from.value()});
   }
 
   // UCX does not say whether the NIC or the target's CPU would run an atomic.
@@ -107,44 +90,88 @@ class UcxRdma::Region final : public RemoteRegion {
   [[noreturn]] static void refuse_atomics() { fail(Fault::other, "btl/ucx has no NIC atomics"); }
 
   UcxRdma& rdma_;
-  const UcxConnection& connection_;
+  UcxConnection& connection_;
   std::shared_ptr<ucp_rkey> key_;
 };
 
-// "rc" and "dc" stand for the reliable transports, with "ud" to connect them.
-UcxRdma::UcxRdma(RdmaCounters& counters)
-    : counters_(counters), worker_(UCP_FEATURE_RMA, {{"TLS", "rc,dc"}, {"WARN_INVALID_CONFIG", "n"}}) {}
-
-std::unique_ptr<UcxRdma> UcxRdma::open(RdmaCounters& counters) {
-  // Not std::filesystem, whose directory iterator ends the process when memory runs out.
-  glob_t devices{};
-  const bool has_device = glob("/dev/infiniband/*", GLOB_NOSORT, nullptr, &devices) == 0;
-  globfree(&devices);
-  if (!has_device || !ucx_may_use({"rc", "dc", "ib"})) return nullptr;
-  try {
-    return std::unique_ptr<UcxRdma>(new UcxRdma(counters));
-  } catch (const Error&) {
-    return nullptr;  // No port is up, or the device lacks reliable connections. Messages still work.
-  }
-}
+UcxRdma::UcxRdma(RdmaCounters& counters, const UcxSettings& settings, JobShape job)
+    : counters_(counters), worker_(UCP_FEATURE_RMA, settings, job) {}
 
 Ref<Registration> UcxRdma::expose(AddressRange memory) const {
-  return Ref<Registration>(new UcxRegistration(worker_.context(), memory));
+  return Ref<Registration>(new UcxRegistration(worker_, memory));
 }
 
-std::unique_ptr<RemoteRegion> UcxRdma::open_region(const UcxConnection& connection, Bytes key) {
+std::unique_ptr<RemoteRegion> UcxRdma::open_region(UcxConnection& connection, Bytes key) {
+  const QuietUcx quiet;
   ucp_rkey_h unpacked = nullptr;
-  if (ucx().ucp_ep_rkey_unpack(connection.handle(), key.data(), &unpacked) != UCS_OK) return nullptr;
+  if (!connection.is_open() || ucx().ucp_ep_rkey_unpack(connection.handle(), key.data(), &unpacked) != UCS_OK)
+    return nullptr;
   return std::make_unique<Region>(*this, connection, unpacked);
 }
 
-int UcxRdma::poll() {
-  for (const Unconfirmed& batch : std::exchange(unconfirmed_, {})) {
-    start(
-        {*batch.connection, *batch.tally, {.pending = batch.writes, .borrowing = 0}, nullptr},
-        [&](const ucp_request_param_t* params) { return ucx().ucp_ep_flush_nbx(batch.connection->handle(), params); });
+// UCX would register the buffer itself, from the same cache, but fail the operation if that is refused. It asks for
+// write access even to a source.
+void UcxRdma::submit(const Transfer& transfer) {
+  const QuietUcx quiet;
+  UcxMapping mapping;
+  const AddressRange buffer{RemoteAddress::of(transfer.local.data()), transfer.local.size()};
+  if (buffer.size <= kPiece || worker_.map(buffer, mapping) == UCS_OK) return start(transfer, std::move(mapping));
+  rdma::count_up(unregistered_.emplace_back(transfer).tally, true);
+}
+
+void UcxRdma::start(const Transfer& transfer, UcxMapping mapping) {
+  RdmaTally& tally = *transfer.tally;
+  const RdmaTally share{.pending = transfer.is_write ? 0U : 1U, .borrowing = 1};
+  auto completion =
+      std::make_unique<Completion>(Completion{*transfer.connection, tally, share, transfer.key, std::move(mapping)});
+  if (transfer.is_write) {
+    if (unconfirmed_.empty() || unconfirmed_.back().tally != &tally)
+      unconfirmed_.push_back({transfer.connection, &tally, 0});
+    ++unconfirmed_.back().writes;
   }
-  return worker_.poll();
+  ++(transfer.is_write ? counters_.writes : counters_.reads);
+  rdma::count_up(&tally, true);
+  Completion::await(std::move(completion), [&](ucp_ep_h endpoint, const ucp_request_param_t* params) {
+    const std::span<std::byte> local = transfer.local;
+    ucp_rkey_h key = transfer.key.get();
+    return transfer.is_write ? ucx().ucp_put_nbx(endpoint, local.data(), local.size(), transfer.remote, key, params)
+                             : ucx().ucp_get_nbx(endpoint, local.data(), local.size(), transfer.remote, key, params);
+  });
+}
+
+int UcxRdma::start_pieces() {
+  int pieces = 0;
+  for (Transfer& rest : unregistered_) {
+    if (!rest.connection->is_open()) rest.local = {};
+    // The waiting transfers count in the tally too.
+    for (; !rest.local.empty() && rest.tally->pending < kMostPiecesUnderWay + unregistered_.size(); ++pieces) {
+      Transfer piece = rest;
+      piece.local = rest.local.first(std::min(kPiece, rest.local.size()));
+      start(piece, {});
+      rest.local = rest.local.subspan(piece.local.size());
+      rest.remote += piece.local.size();
+    }
+  }
+  return pieces + static_cast<int>(std::erase_if(unregistered_, [](const Transfer& rest) {
+           if (rest.local.empty()) rdma::count_down(rest.tally, true);
+           return rest.local.empty();
+         }));
+}
+
+int UcxRdma::poll() {
+  const int events = unregistered_.empty() ? 0 : start_pieces();
+  for (; !unconfirmed_.empty(); unconfirmed_.pop_back()) {
+    const auto [connection, tally, writes] = unconfirmed_.back();
+    Completion::await(
+        std::make_unique<Completion>(Completion{*connection, *tally, {.pending = writes, .borrowing = 0}}),
+        ucx().ucp_ep_flush_nbx);
+  }
+  return events + worker_.poll();
+}
+
+Btl::Rest UcxRdma::prepare_to_sleep() const {
+  const bool has_work = !unregistered_.empty() || !unconfirmed_.empty();
+  return std::max(worker_.prepare_to_sleep(), has_work ? Btl::Rest::briefly : Btl::Rest::until_woken);
 }
 
 }  // namespace farside

@@ -6,49 +6,54 @@
 #include <unordered_map>
 #include <vector>
 
+#include "btl/rdma/nic.hpp"
 #include "btl/ucx/endpoint.hpp"
 
 namespace farside {
 namespace {
 
-UcxWorker::Settings message_settings() {
-  UcxWorker::Settings settings{{"MAX_EAGER_RAILS", "1"}};
-  if (!std::getenv("UCX_TLS")) settings.emplace_back("TLS", "^sm");  // btl/shm serves the host.
-  // UCX warns about a setting for a transport that is left out.
-  if (ucx_may_use({"tcp"})) {
-    unsigned major = 0;
-    unsigned minor = 0;
-    unsigned release = 0;
-    ucx().ucp_get_version(&major, &minor, &release);
-    const std::string tcp = major == 1 && minor < 17 ? "" : "TCP_";  // The names gained a prefix.
-    settings.emplace_back(tcp + "RX_SEG_SIZE", std::to_string(kUcxSegment));
-    settings.emplace_back(tcp + "PUT_ENABLE", "n");
-    settings.emplace_back("ZCOPY_THRESH", "4k");
+// An RDMA device without a port stands for its first.
+std::string as_ucx_calls(const std::string& device) {
+  return access(text("/sys/class/infiniband/", device).c_str(), F_OK) == 0 ? device + ":1" : device;
+}
+
+// Null if that fails and the btl is named, since messages still work.
+std::unique_ptr<UcxRdma> open_rdma(RdmaCounters& counters, const UcxPlan& plan, const NetworkSetup& setup) {
+  try {
+    return plan.rdma ? std::make_unique<UcxRdma>(counters, *plan.rdma, setup.job) : nullptr;
+  } catch (const Error&) {
+    if (!setup.is_named) throw;
+    return nullptr;
   }
-  return settings;
 }
 
 class UcxBtl final : public NetworkBtl {
  public:
-  explicit UcxBtl(const NetworkSetup& setup)
+  UcxBtl(const NetworkSetup& setup, const UcxPlan& plan, std::string device)
       : receiver_(setup.receiver),
-        worker_(UCP_FEATURE_AM, message_settings()),
-        rdma_(UcxRdma::open(counters_)),
-        common_{counters_, rdma_.get()} {
+        worker_(std::make_unique<UcxWorker>(UCP_FEATURE_AM, plan.messages, setup.job)),
+        rdma_(open_rdma(counters_, plan, setup)),
+        common_{counters_, rdma_.get(), std::move(device)} {
     handle_frames();
 
     const Bytes rdma_address = rdma_ ? rdma_->worker().address() : Bytes();
-    const UcxAddressLengths lengths{static_cast<uint32_t>(worker_.address().size()),
+    const UcxAddressLengths lengths{static_cast<uint32_t>(worker_->address().size()),
                                     static_cast<uint32_t>(rdma_address.size())};
-    for (const Bytes part : {Bytes(std::as_bytes(std::span(&lengths, 1))), worker_.address(), rdma_address}) {
+    for (const Bytes part : {Bytes(std::as_bytes(std::span(&lengths, 1))), worker_->address(), rdma_address}) {
       address_.insert(address_.end(), part.begin(), part.end());
     }
-    wake_with(worker_.wake_descriptor());
+    wake_with(worker_->wake_descriptor());
     if (rdma_) wake_with(rdma_->worker().wake_descriptor());
   }
 
-  // Closing an endpoint polls, and a delivery may then look for its own.
-  ~UcxBtl() override { std::exchange(endpoints_, {}); }
+  ~UcxBtl() override {
+    const QuietUcx quiet;
+    is_closing_ = true;
+    for (const auto& [process, endpoint] : endpoints_) endpoint->close();
+    for (const auto& [process, endpoint] : endpoints_) endpoint->await_closed();
+    rdma_.reset();
+    worker_.reset();
+  }
 
   Bytes address() const override { return address_; }
 
@@ -59,7 +64,7 @@ class UcxBtl final : public NetworkBtl {
     unconnected_.reserve(unconnected_.size() + 1);
     endpoints_.emplace(process, endpoint);
     try {
-      delivering_ ? unconnected_.push_back(endpoint.get()) : endpoint->connect(worker_);
+      delivering_ ? unconnected_.push_back(endpoint.get()) : endpoint->connect(*worker_);
     } catch (...) {
       endpoints_.erase(process);  // The next window tries again.
       throw;
@@ -67,21 +72,25 @@ class UcxBtl final : public NetworkBtl {
     return *endpoint;
   }
 
+  std::string device() const override { return common_.device; }
   bool is_accelerated() const override { return rdma_ != nullptr; }
   bool has_atomics() const override { return false; }
   Ref<Registration> expose(AddressRange memory) override { return rdma_->expose(memory); }
   RdmaCounters counters() const override { return counters_; }
 
   int poll() override {
+    const QuietUcx quiet;
+    if (std::exchange(common_.has_broken_endpoint, false)) close_broken_endpoints();
     delivering_ = true;
-    int events = worker_.poll();
+    int events = worker_->poll();
     delivering_ = false;
     connect_new_endpoints();
     if (rdma_) events += rdma_->poll();
     return events;
   }
   Rest prepare_to_sleep() override {
-    return std::max(worker_.prepare_to_sleep(), rdma_ ? rdma_->worker().prepare_to_sleep() : Rest::until_woken);
+    if (common_.has_broken_endpoint) return Rest::not_now;
+    return std::max(worker_->prepare_to_sleep(), rdma_ ? rdma_->prepare_to_sleep() : Rest::until_woken);
   }
   int wake_descriptor() const override { return wakers_.descriptor(); }
 
@@ -94,7 +103,7 @@ class UcxBtl final : public NetworkBtl {
     handler.flags = UCP_AM_FLAG_WHOLE_MSG;
     handler.cb = on_frame;
     handler.arg = this;
-    check_ucx(ucx().ucp_worker_set_am_recv_handler(worker_.handle(), &handler), "set a handler");
+    check_ucx(ucx().ucp_worker_set_am_recv_handler(worker_->handle(), &handler), "set a handler");
   }
 
   static ucs_status_t on_frame(void* btl, const void* header, size_t header_length, void* data, size_t length,
@@ -102,7 +111,7 @@ class UcxBtl final : public NetworkBtl {
     if ((params->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0) return UCS_OK;  // No peer of ours sends these.
     Frame frame{{static_cast<const std::byte*>(header), header_length}, {static_cast<const std::byte*>(data), length}};
     if (frame.head.empty()) std::swap(frame.head, frame.tail);
-    static_cast<UcxBtl*>(btl)->receiver_.receive(frame);
+    if (UcxBtl& self = *static_cast<UcxBtl*>(btl); !self.is_closing_) self.receiver_.receive(frame);
     return UCS_OK;
   }
 
@@ -112,7 +121,13 @@ class UcxBtl final : public NetworkBtl {
     while (!unconnected_.empty()) {
       UcxEndpoint* endpoint = unconnected_.back();
       unconnected_.pop_back();
-      endpoint->connect(worker_);
+      endpoint->connect(*worker_);
+    }
+  }
+
+  void close_broken_endpoints() {
+    for (const auto& [process, endpoint] : endpoints_) {
+      if (!endpoint->failure().empty()) endpoint->close();
     }
   }
 
@@ -124,22 +139,33 @@ class UcxBtl final : public NetworkBtl {
 
   Receiver& receiver_;
   RdmaCounters counters_;
-  UcxWorker worker_;
+  // Both go before the endpoints, which hear of the requests that end with them.
+  std::unique_ptr<UcxWorker> worker_;
   std::unique_ptr<UcxRdma> rdma_;
   UcxEndpoint::Common common_;
   File wakers_{epoll_create1(EPOLL_CLOEXEC), "create an epoll descriptor"};
   std::unordered_map<uint64_t, Ref<UcxEndpoint>> endpoints_;
   std::vector<UcxEndpoint*> unconnected_;
   bool delivering_ = false;
+  bool is_closing_ = false;
   std::vector<std::byte> address_;
 };
 
 }  // namespace
 
 std::unique_ptr<NetworkBtl> open_ucx(const NetworkSetup& setup) {
+  const bool has_verbs_device = rdma::host_has_verbs_device();
+  if (!setup.is_named && !has_verbs_device) fail(Fault::other, "there is no RDMA device");
+  const QuietUcx quiet;
+  UcxSituation situation = read_ucx_situation();
+  if (!setup.device.empty()) situation.devices = as_ucx_calls(setup.device);
+  situation.has_verbs_device = has_verbs_device;
+  situation.is_named = setup.is_named;
+  const UcxPlan plan = plan_ucx(situation);
   // UCX and Open MPI both patch munmap to keep their registration caches right, and only one of them can.
   if (setup.watch_unmaps(ucx().ucm_vm_munmap)) ucx().ucm_set_external_event(UCM_EVENT_VM_UNMAPPED);
-  return std::make_unique<UcxBtl>(setup);
+  return std::make_unique<UcxBtl>(setup, plan,
+                                  text("transports ", situation.transports, " on devices ", situation.devices));
 }
 
 }  // namespace farside

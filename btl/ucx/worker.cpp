@@ -1,26 +1,62 @@
 #include "btl/ucx/worker.hpp"
 
-#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-#include <sstream>
 
 namespace farside {
+namespace {
 
-UcxWorker::UcxWorker(uint64_t features, const Settings& settings) {
+using Config = std::unique_ptr<ucp_config_t, void (*)(ucp_config_t*)>;
+
+Config read_config() {
+  ucp_config_t* config = nullptr;
+  check_ucx(ucx().ucp_config_read(nullptr, nullptr, &config), "read its settings");
+  return {config, ucx().ucp_config_release};
+}
+
+}  // namespace
+
+// UCX hands out its settings only in the format of ucx.conf.
+UcxSituation read_ucx_situation() {
+  std::string lines(64 * kKiB, '\n');
+  const Config config = read_config();
+  FILE* stream = fmemopen(&lines[1], lines.size() - 2, "w");
+  if (!stream) fail_call(Fault::other, "read UCX's settings");
+  ucx().ucp_config_print(config.get(), stream, nullptr, UCS_CONFIG_PRINT_CONFIG);
+  std::ignore = fclose(stream);
+  const auto value_of = [&](std::string_view name) {
+    const std::string start = text('\n', name, '=');
+    const size_t line = lines.find(start);
+    if (line == std::string::npos) fail(Fault::other, "UCX does not tell its setting ", name);
+    return lines.substr(line + start.size(), lines.find('\n', line + 1) - line - start.size());
+  };
+
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned release = 0;
+  ucx().ucp_get_version(&major, &minor, &release);
+  return {.transports = value_of("UCX_TLS"),
+          .devices = value_of("UCX_NET_DEVICES"),
+          .prefixes_tcp_settings = major > 1 || minor >= 17};
+}
+
+UcxWorker::UcxWorker(uint64_t features, const UcxSettings& settings, JobShape job) {
   const SignalsBlocked blocked;  // UCX starts a thread.
-  ucp_config_t* read = nullptr;
-  check_ucx(ucx().ucp_config_read(nullptr, nullptr, &read), "read its settings");
-  const Owned<ucp_config_t*> config(read, ucx().ucp_config_release);
+  const Config config = read_config();
   for (const auto& [name, value] : settings) {
-    check_ucx(ucx().ucp_config_modify(read, name.c_str(), value.c_str()), "take a setting");
+    check_ucx(ucx().ucp_config_modify(config.get(), name.c_str(), value.c_str()), "take a setting");
   }
 
   ucp_params_t params{};
-  params.field_mask = UCP_PARAM_FIELD_FEATURES;
+  params.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_REQUEST_SIZE | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS |
+                      UCP_PARAM_FIELD_ESTIMATED_NUM_PPN;
+  params.request_size = sizeof(void*);
+  // With these, UCX moves from a queue pair for each peer to DC in a large job.
+  params.estimated_num_eps = job.size;
+  params.estimated_num_ppn = job.ranks_on_host;
   params.features = features | UCP_FEATURE_WAKEUP;
   ucp_context_h context = nullptr;
-  check_ucx(ucx().ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &params, read, &context), "start");
+  check_ucx(ucx().ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &params, config.get(), &context), "start");
   context_.reset(context);
 
   ucp_worker_params_t worker_params{};
@@ -38,6 +74,17 @@ UcxWorker::UcxWorker(uint64_t features, const Settings& settings) {
   ucx().ucp_worker_release_address(worker, address);
 }
 
+ucs_status_t UcxWorker::map(AddressRange memory, UcxMapping& mapping) const {
+  ucp_mem_map_params_t params{};
+  params.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH;
+  params.address = memory.start.own_pointer();
+  params.length = memory.size;
+  ucp_mem_h made = nullptr;
+  const ucs_status_t status = ucx().ucp_mem_map(context(), &params, &made);
+  if (status == UCS_OK) mapping = UcxMapping(made, {context()});
+  return status;
+}
+
 Btl::Rest UcxWorker::prepare_to_sleep() const {
   const ucs_status_t status = ucx().ucp_worker_arm(handle());
   if (status == UCS_OK) return Btl::Rest::until_woken;
@@ -46,6 +93,7 @@ Btl::Rest UcxWorker::prepare_to_sleep() const {
 
 UcxConnection::UcxConnection(const UcxWorker& worker, Bytes address, OnFailure on_failure)
     : worker_(worker), on_failure_(std::move(on_failure)) {
+  const QuietUcx quiet;
   ucp_ep_params_t params{};
   params.field_mask =
       UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
@@ -58,40 +106,22 @@ UcxConnection::UcxConnection(const UcxWorker& worker, Bytes address, OnFailure o
 
 // Windows have drained their traffic by now, and the peer may be gone.
 UcxConnection::~UcxConnection() {
+  close();
+  await_closed();
+}
+
+void UcxConnection::await_closed() {
+  if (!UCS_PTR_IS_PTR(closing_)) return;
+  while (ucx().ucp_request_check_status(closing_) == UCS_INPROGRESS) worker_.poll();
+  ucx().ucp_request_free(std::exchange(closing_, nullptr));
+}
+
+void UcxConnection::close() {
+  if (!is_open()) return;
   ucp_request_param_t params{};
   params.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
   params.flags = UCP_EP_CLOSE_FLAG_FORCE;
-  void* closing = ucx().ucp_ep_close_nbx(endpoint_, &params);
-  if (!UCS_PTR_IS_PTR(closing)) return;
-  while (ucx().ucp_request_check_status(closing) == UCS_INPROGRESS) worker_.poll();
-  ucx().ucp_request_free(closing);
-}
-
-// UCX 1.13 tells this only in print, as lines like "#  lane[0]:  1:tcp/eth0.0 md[1] -> ...".
-std::vector<std::string> UcxConnection::lanes() const {
-  std::array<char, 8 * kKiB> printed{};
-  if (FILE* stream = fmemopen(printed.data(), printed.size() - 1, "w")) {
-    ucx().ucp_ep_print_info(endpoint_, stream);
-    std::ignore = fclose(stream);
-  }
-  std::istringstream words(printed.data());
-  std::vector<std::string> lanes;
-  for (std::string word; words >> word;) {
-    if (word.starts_with("lane[") && words >> word) lanes.push_back(word.substr(word.find(':') + 1));
-  }
-  return lanes;
-}
-
-bool ucx_may_use(std::initializer_list<std::string_view> transports) {
-  const char* chosen = std::getenv("UCX_TLS");
-  if (!chosen || std::string_view(chosen) == "all") return true;
-  const bool excludes = *chosen == '^';
-  std::istringstream list(excludes ? chosen + 1 : chosen);
-  for (std::string item; std::getline(list, item, ',');) {
-    const auto names_item = [&](std::string_view transport) { return item.starts_with(transport); };
-    if (std::any_of(transports.begin(), transports.end(), names_item)) return !excludes;
-  }
-  return excludes;
+  closing_ = ucx().ucp_ep_close_nbx(std::exchange(endpoint_, nullptr), &params);
 }
 
 }  // namespace farside

@@ -6,23 +6,33 @@
 #include <string>
 #include <vector>
 
-#include "btl/btl.hpp"
+#include "btl/network.hpp"
 #include "btl/ucx/library.hpp"
+#include "btl/ucx/log.hpp"
+#include "btl/ucx/plan.hpp"
 
 namespace farside {
 
+// UCX_TLS and UCX_NET_DEVICES, from the environment or from ucx.conf, and UCX's version.
+UcxSituation read_ucx_situation();
+
+struct UcxUnmap {
+  void operator()(ucp_mem_h mapping) const { ucx().ucp_mem_unmap(context, mapping); }
+  ucp_context_h context;
+};
+using UcxMapping = std::unique_ptr<ucp_mem, UcxUnmap>;
+
 class UcxWorker {
  public:
-  using Settings = std::vector<std::pair<std::string, std::string>>;
-
-  // The settings override the environment.
-  UcxWorker(uint64_t features, const Settings& settings);
+  // Each request starts with room for one pointer.
+  UcxWorker(uint64_t features, const UcxSettings& settings, JobShape job);
 
   ucp_context_h context() const { return context_.get(); }
   ucp_worker_h handle() const { return worker_.get(); }
   Bytes address() const { return address_; }
   int wake_descriptor() const { return wake_descriptor_; }
 
+  ucs_status_t map(AddressRange memory, UcxMapping& mapping) const;
   int poll() const { return static_cast<int>(ucx().ucp_worker_progress(handle())); }
   Btl::Rest prepare_to_sleep() const;
 
@@ -47,17 +57,18 @@ class UcxConnection {
   ~UcxConnection();
 
   ucp_ep_h handle() const { return endpoint_; }
+  bool is_open() const { return endpoint_ != nullptr; }
   void note_failure(ucs_status_t status) const { on_failure_(status); }
-  // The transports and devices that it uses.
-  std::vector<std::string> lanes() const;
+  // Its requests end in the next polls.
+  void close();
+  // Polls the worker.
+  void await_closed();
 
  private:
   const UcxWorker& worker_;
   OnFailure on_failure_;
   ucp_ep_h endpoint_ = nullptr;
+  void* closing_ = nullptr;
 };
-
-// Whether UCX_TLS, if it is set, lets UCX use one of the transports whose names begin so.
-bool ucx_may_use(std::initializer_list<std::string_view> transports);
 
 }  // namespace farside

@@ -50,6 +50,12 @@ int SocketAddress::closeness(const SocketAddress& other) const {
   return bits;
 }
 
+int SocketAddress::bits_set() const {
+  int bits = 0;
+  for (const std::byte byte : host_bytes(*this)) bits += std::popcount(std::to_integer<uint8_t>(byte));
+  return bits;
+}
+
 Contact Contact::parse(Bytes address) {
   Contact contact{};
   if (address.size() == sizeof contact) std::memcpy(&contact, address.data(), sizeof contact);

@@ -25,6 +25,8 @@ union SocketAddress {
   SocketAddress with_port(uint16_t port) const;
   // How many leading bits the hosts share; negative if the families differ.
   int closeness(const SocketAddress& other) const;
+  // For a netmask: the length of its prefix.
+  int bits_set() const;
 };
 
 using Token = std::array<uint64_t, 2>;

@@ -8,6 +8,8 @@ namespace farside::verbs {
 namespace {
 
 constexpr int kResolveMilliseconds = 5'000;
+// ARP and the subnet manager drop queries when a whole job asks at once.
+constexpr int kMostResolveRetries = 2;
 constexpr int kMostReadsOutstanding = 16;
 constexpr uint8_t kMostTransportRetries = 7;
 
@@ -50,12 +52,21 @@ void Dialer::handle(const ConnectionEvent& event) {
   if (event.type == RDMA_CM_EVENT_ADDR_CHANGE) return;
   if (state_ == State::connected) return lose(explain_event(event, peer_.process, address()));
   if (state_ != State::connecting) return;
+  if (is_worth_retrying(event)) return resolve_address();
   step_began_ = Clock::now();
   try {
     take_next_step(event);
   } catch (const Error& error) {
     abandon_address(error.what());
   }
+}
+
+bool Dialer::is_worth_retrying(const ConnectionEvent& event) {
+  const bool is_unresolved = event.type == RDMA_CM_EVENT_ADDR_ERROR || event.type == RDMA_CM_EVENT_ROUTE_ERROR;
+  if (!is_unresolved || retries_ == kMostResolveRetries) return false;
+  ++retries_;
+  trace_connection("tries again to reach ", describe_path(), ": ", explain_event(event, peer_.process, address()));
+  return true;
 }
 
 void Dialer::take_next_step(const ConnectionEvent& event) {
@@ -99,6 +110,7 @@ void Dialer::abandon_address(const std::string& reason) {
   failure_ += (failure_.empty() ? "" : "; ") + sentence;
   if (attempt_ + 1 == peer_.listener_count) return settle(State::failed);
   ++attempt_;
+  retries_ = 0;
   resolve_address();
 }
 
@@ -106,6 +118,10 @@ void Dialer::lose(const std::string& reason) {
   if (state_ != State::connected) return;
   failure_ = text("lost the connection to ", describe_path(), ": ", reason);
   settle(State::failed);
+}
+
+void Dialer::give_up(std::string reason) {
+  if (std::exchange(state_, State::failed) != State::failed) failure_ = std::move(reason);
 }
 
 void Dialer::settle(State outcome) {

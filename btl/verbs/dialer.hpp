@@ -28,6 +28,8 @@ class Dialer final : private EventHandler {
   void check_deadline(Clock::time_point now);
   // For a connection that was established.
   void lose(const std::string& reason);
+  // In any state. It does not call `on_outcome`.
+  void give_up(std::string reason);
   // After this the device touches no buffer of this connection.
   void hang_up() { id_.reset(); }
 
@@ -42,6 +44,7 @@ class Dialer final : private EventHandler {
   void take_next_step(const ConnectionEvent& event);
   void resolve_address();
   void request_connection();
+  bool is_worth_retrying(const ConnectionEvent& event);
   void abandon_address(const std::string& reason);
   void settle(State outcome);
   SocketAddress& address() { return peer_.listeners[attempt_]; }
@@ -56,6 +59,7 @@ class Dialer final : private EventHandler {
 
   State state_ = State::unused;
   size_t attempt_ = 0;
+  int retries_ = 0;  // For the present address.
   Clock::time_point step_began_;
   Owned<rdma_cm_id> id_;
   SendLimits limits_{};

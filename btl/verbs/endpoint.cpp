@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "btl/rdma/tally.hpp"
 #include "btl/verbs/diagnostics.hpp"
 
 namespace farside::verbs {
@@ -55,15 +56,12 @@ void aim(ibv_send_wr& request, const Operation& operation) {
   }
 }
 
-void count_down(RdmaTally* tally, bool borrows) {
-  if (!tally) return;
-  --tally->pending;
-  if (borrows) --tally->borrowing;
-}
-
 }  // namespace
 
-Resources::Resources(const NetworkSetup& setup) : process(setup.process), cache(device.domain(), setup.watch_unmaps) {}
+Resources::Resources(const NetworkSetup& setup)
+    : process(setup.process),
+      device(channel, setup.device, setup.job.index_on_host),
+      cache(device, setup.watch_unmaps) {}
 
 VerbsEndpoint::VerbsEndpoint(Resources& resources, const Contact& peer)
     : NetworkEndpoint(kFrameLimits),
@@ -78,6 +76,12 @@ void VerbsEndpoint::send(MessagePtr message) {
   submit({.opcode = IBV_WR_SEND, .message = std::move(message)});
 }
 
+void VerbsEndpoint::abandon(std::string reason) {
+  if (!failure().empty()) return;
+  dialer_.give_up(std::move(reason));
+  drop_everything();
+}
+
 std::unique_ptr<RemoteRegion> VerbsEndpoint::open_region(Bytes key) {
   uint32_t remote_key = 0;
   if (key.size() != sizeof remote_key) fail(Fault::other, "the peer's key is not one of btl/verbs");
@@ -87,11 +91,8 @@ std::unique_ptr<RemoteRegion> VerbsEndpoint::open_region(Bytes key) {
 
 void VerbsEndpoint::submit(Operation operation) {
   if (!failure().empty()) return;
-  const bool is_large = operation.local.size() > BouncePool::kLongest;
-  if (RdmaTally* tally = waiting_.emplace_back(std::move(operation)).tally) {
-    ++tally->pending;
-    ++tally->borrowing;
-  }
+  const bool is_large = operation.local.size() > kFrameLimits.largest;
+  rdma::count_up(waiting_.emplace_back(std::move(operation)).tally, true);
   if (dialer_.state() == Dialer::State::unused) dialer_.start();
   if (dialer_.state() != Dialer::State::connected) return;
   // Small operations gather into a chain while a completion is due, which brings the poll that posts them.
@@ -163,8 +164,8 @@ bool VerbsEndpoint::stage(Operation& operation, ibv_send_wr& request, ibv_sge& p
   Message* message = operation.message.get();
   size_t bytes = message ? message->size() : std::min(operation.local.size(), resources_.device.longest_message());
   std::byte* data = operation.local.data();
-  uint32_t key = 0;
-  if (!operation.pinned && operation.local.size() > BouncePool::kLongest)
+  uint64_t key = 0;
+  if (!operation.pinned && operation.local.size() > kFrameLimits.largest)
     operation.pinned = resources_.cache.find_or_pin(operation.local, is_fetch);
 
   if (operation.pinned && *operation.pinned) {
@@ -177,14 +178,13 @@ bool VerbsEndpoint::stage(Operation& operation, ibv_send_wr& request, ibv_sge& p
       data = message->head().data();
     }
   } else {
-    bytes = std::min(bytes, BouncePool::kLongest);
+    bytes = std::min(bytes, kFrameLimits.largest);
     posted.bounce = resources_.bounce.take(bytes, bounce_share_);
     if (!posted.bounce) return false;
     data = posted.bounce.get();
     key = resources_.bounce.local_key();
     if (message) {
-      const Bytes head = message->head();
-      std::copy_n(message->payload().data(), message->payload().size(), std::copy(head.begin(), head.end(), data));
+      rdma::copy_message(*message, data);
     } else if (is_fetch) {
       posted.copy_back = operation.local.first(bytes);
     } else {
@@ -192,7 +192,7 @@ bool VerbsEndpoint::stage(Operation& operation, ibv_send_wr& request, ibv_sge& p
     }
   }
 
-  piece = {reinterpret_cast<uint64_t>(data), static_cast<uint32_t>(bytes), key};
+  piece = {reinterpret_cast<uint64_t>(data), static_cast<uint32_t>(bytes), static_cast<uint32_t>(key)};
   request.sg_list = &piece;
   request.num_sge = bytes == 0 ? 0 : 1;  // To some devices a length of zero means 2 GiB.
   aim(request, operation);
@@ -220,7 +220,7 @@ void VerbsEndpoint::retire_chain() {
   for (bool was_last = false; !was_last; posted_.pop_front()) {
     const Posted& posted = posted_.front();
     std::copy_n(posted.bounce.get(), posted.copy_back.size(), posted.copy_back.data());
-    count_down(posted.tally, posted.borrows);
+    rdma::count_down(posted.tally, posted.borrows);
     ++resources_.credits;
     was_last = posted.is_signalled;
   }
@@ -229,8 +229,8 @@ void VerbsEndpoint::retire_chain() {
 void VerbsEndpoint::drop_everything() {
   dialer_.hang_up();
   break_down(dialer_.failure());
-  for (const Posted& posted : posted_) count_down(posted.tally, posted.borrows);
-  for (const Operation& operation : waiting_) count_down(operation.tally, true);
+  for (const Posted& posted : posted_) rdma::count_down(posted.tally, posted.borrows);
+  for (const Operation& operation : waiting_) rdma::count_down(operation.tally, true);
   resources_.stranded_credits += posted_.size();
   resources_.needs_poll = true;  // Others may wait for what this held.
   posted_.clear();

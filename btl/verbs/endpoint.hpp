@@ -4,8 +4,8 @@
 #include <deque>
 #include <vector>
 
+#include "btl/rdma/registration_cache.hpp"
 #include "btl/verbs/dialer.hpp"
-#include "btl/verbs/registration_cache.hpp"
 
 namespace farside::verbs {
 
@@ -17,10 +17,10 @@ struct Resources {
 
   uint64_t process;
   EventChannel channel;
-  Device device{channel};
+  Device device;
   Queues queues{device};
-  BouncePool bounce{device.domain()};
-  RegistrationCache cache;
+  rdma::BouncePool bounce{device, kFrameLimits.largest};
+  rdma::RegistrationCache cache;
   RdmaCounters counters;
 
   // Room in the completion queue. Every request takes an entry, since a failure completes unsignalled ones too.
@@ -44,7 +44,7 @@ struct Operation {
   uint64_t compare_or_add = 0;
   uint64_t swap = 0;
   MessagePtr message{};
-  std::optional<Ref<PinnedMemory>> pinned{};  // Empty until it is tried, null if that failed.
+  std::optional<Ref<rdma::PinnedMemory>> pinned{};  // Empty until it is tried, null if that failed.
 };
 
 class VerbsEndpoint final : public NetworkEndpoint {
@@ -53,6 +53,7 @@ class VerbsEndpoint final : public NetworkEndpoint {
   ~VerbsEndpoint() override { dialer_.hang_up(); }
 
   void send(MessagePtr message) override;
+  void abandon(std::string reason) override;
   std::unique_ptr<RemoteRegion> open_region(Bytes key) override;
 
   void submit(Operation operation);
@@ -65,9 +66,9 @@ class VerbsEndpoint final : public NetworkEndpoint {
   // What a work request holds until it completes. Only the last of an operation has its tally.
   struct Posted {
     MessagePtr message;
-    BouncePool::Buffer bounce;
+    rdma::BouncePool::Buffer bounce;
     std::span<std::byte> copy_back;
-    Ref<PinnedMemory> pinned;
+    Ref<rdma::PinnedMemory> pinned;
     RdmaTally* tally = nullptr;
     bool borrows = false;
     bool is_signalled = false;
@@ -82,7 +83,7 @@ class VerbsEndpoint final : public NetworkEndpoint {
 
   Resources& resources_;
   Dialer dialer_;
-  BouncePool::Share bounce_share_{};
+  rdma::BouncePool::Share bounce_share_{};
   std::deque<Operation> waiting_;
   std::deque<Posted> posted_;
   bool is_in_backlog_ = false;

@@ -1,15 +1,15 @@
 #include "btl/verbs/library.hpp"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 
-#include "common/address.hpp"
+#include "btl/rdma/nic.hpp"
 #include "common/library.hpp"
 
 namespace farside::verbs {
 namespace {
 
 Library load() {
+  if (!rdma::host_has_verbs_device()) fail(Fault::other, "there is no RDMA device");
   Library functions{};
 #define FARSIDE_FIND(name) library.find(#name, functions.name);
   LoadedLibrary library("rdma-core", "libibverbs.so.1");
@@ -17,6 +17,9 @@ Library load() {
   library = LoadedLibrary("rdma-core", "librdmacm.so.1");
   FARSIDE_RDMACM_FUNCTIONS(FARSIDE_FIND)
 #undef FARSIDE_FIND
+  // On a kernel that does not copy registered pages at a fork, the parent's next store would move them away from the
+  // device. This fails only if another user of the device has registered memory without it.
+  functions.ibv_fork_init();
   return functions;
 }
 
@@ -30,15 +33,6 @@ const Library& library() {
 void Release::operator()(rdma_cm_id* id) const {
   if (id->qp) library().rdma_destroy_qp(id);
   library().rdma_destroy_id(id);
-}
-
-std::string explain_errno(int error) {
-  std::string reason = std::generic_category().message(error);
-  rlimit limit{};
-  // A limit of zero gives EPERM.
-  if ((error == ENOMEM || error == EPERM) && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
-    reason += text(" (RLIMIT_MEMLOCK is ", limit.rlim_cur / kKiB, " KiB; raise it with ulimit -l)");
-  return reason;
 }
 
 void check(int error, const char* action) {

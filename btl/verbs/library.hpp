@@ -8,6 +8,8 @@
 #include <memory>
 #include <string>
 
+#include "btl/rdma/memory.hpp"
+
 // The header wraps these in inline functions that would need the library at link time.
 #undef ibv_query_port
 #undef ibv_reg_mr
@@ -18,7 +20,7 @@ namespace farside::verbs {
 // clang-format off
 #define FARSIDE_IBVERBS_FUNCTIONS(X) \
   X(ibv_get_device_list) X(ibv_free_device_list) X(ibv_query_device) X(ibv_query_port) \
-  X(ibv_alloc_pd) X(ibv_dealloc_pd) X(ibv_reg_mr) X(ibv_dereg_mr) \
+  X(ibv_fork_init) X(ibv_alloc_pd) X(ibv_dealloc_pd) X(ibv_reg_mr) X(ibv_dereg_mr) \
   X(ibv_create_comp_channel) X(ibv_destroy_comp_channel) X(ibv_get_cq_event) X(ibv_ack_cq_events) \
   X(ibv_create_cq) X(ibv_destroy_cq) X(ibv_create_srq) X(ibv_destroy_srq) X(ibv_modify_qp) X(ibv_wc_status_str)
 #define FARSIDE_RDMACM_FUNCTIONS(X) \
@@ -35,7 +37,7 @@ struct Library {
 #undef FARSIDE_DECLARE
 };
 
-// Throws if a library is missing or too old.
+// Throws if there is no device, or a library is missing or too old.
 const Library& library();
 
 struct Release {
@@ -51,8 +53,7 @@ struct Release {
 template <class Handle>
 using Owned = std::unique_ptr<Handle, Release>;
 
-// Names the limit on locked memory where that is the likely cause.
-std::string explain_errno(int error);
+using rdma::explain_errno;
 
 // Throws unless `error` is zero.
 void check(int error, const char* action);

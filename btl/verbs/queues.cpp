@@ -32,13 +32,13 @@ bool CompletionQueue::arm() {
   return count == 0;
 }
 
-Queues::Queues(const Device& device)
+Queues::Queues(Device& device)
     : device_(device),
       receives_(std::min({kMostReceives, device.limits().max_srq_wr, device.limits().max_cqe})),
       channel_(own(library().ibv_create_comp_channel(device.context()), "create a completion channel")),
       sent_(device, channel_.get(), kSendCompletions),
       received_(device, channel_.get(), receives_),
-      frames_(device.domain(), receives_ * kFrameLimits.largest) {
+      frames_(device, receives_ * kFrameLimits.largest) {
   make_nonblocking(descriptor());
   ibv_srq_init_attr attributes{};
   attributes.attr.max_wr = receives_;
@@ -83,7 +83,7 @@ void Queues::post_receives(std::span<const uint64_t> buffers) {
   std::array<ibv_recv_wr, kMostReceives> requests;
   ibv_recv_wr* first = nullptr;
   for (size_t i = 0; i < buffers.size(); ++i) {
-    pieces[i] = {buffers[i], kFrameLimits.largest, frames_.local_key()};
+    pieces[i] = {buffers[i], kFrameLimits.largest, static_cast<uint32_t>(frames_.local_key())};
     requests[i] = {buffers[i], first, &pieces[i], 1};
     first = &requests[i];
   }

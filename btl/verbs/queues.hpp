@@ -4,9 +4,10 @@
 #include <array>
 
 #include "btl/verbs/device.hpp"
-#include "btl/verbs/memory.hpp"
 
 namespace farside::verbs {
+
+constexpr FrameLimits kFrameLimits{.largest = 32 * kKiB, .batch = 8 * kKiB};
 
 class CompletionQueue {
  public:
@@ -47,7 +48,7 @@ struct SendLimits {
 
 class Queues {
  public:
-  explicit Queues(const Device& device);
+  explicit Queues(Device& device);
 
   // Give `id` its queue pair.
   SendLimits equip_sender(rdma_cm_id* id);
@@ -72,7 +73,7 @@ class Queues {
   Owned<ibv_comp_channel> channel_;
   CompletionQueue sent_;
   CompletionQueue received_;
-  PinnedBuffer frames_;
+  rdma::PinnedBuffer frames_;
   Owned<ibv_srq> receive_queue_;
 };
 

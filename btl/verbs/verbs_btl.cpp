@@ -18,13 +18,13 @@ constexpr std::chrono::milliseconds kChoreInterval{100};
 class VerbsRegistration final : public Registration {
  public:
   // Empty memory has no registration, and needs none.
-  explicit VerbsRegistration(Ref<PinnedMemory> memory)
+  explicit VerbsRegistration(Ref<rdma::PinnedMemory> memory)
       : memory_(std::move(memory)), key_(memory_ ? memory_->remote_key() : 0) {}
 
   Bytes key() const override { return std::as_bytes(std::span(&key_, 1)); }
 
  private:
-  Ref<PinnedMemory> memory_;
+  Ref<rdma::PinnedMemory> memory_;
   uint32_t key_;
 };
 
@@ -54,19 +54,13 @@ class VerbsBtl final : public NetworkBtl {
     return *endpoints_.emplace(process, make_ref<VerbsEndpoint>(resources_, peer)).first->second;
   }
 
+  std::string device() const override { return resources_.device.name(); }
   bool is_accelerated() const override { return true; }
   bool has_atomics() const override { return resources_.device.has_atomics(); }
   RdmaCounters counters() const override { return resources_.counters; }
 
   Ref<Registration> expose(AddressRange memory) override {
-    const int access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
-                       (has_atomics() ? IBV_ACCESS_REMOTE_ATOMIC : 0);
-    Ref<PinnedMemory> pinned;
-    if (memory.size > 0) {
-      pinned = resources_.cache.pin(memory, access);
-      if (!pinned) fail(Fault::other, "verbs cannot register ", memory.size, " bytes: ", explain_errno(errno));
-    }
-    return Ref<Registration>(new VerbsRegistration(std::move(pinned)));
+    return Ref<Registration>(new VerbsRegistration(resources_.cache.pin_window(memory, "verbs")));
   }
 
   // The order lets what a peer finished before it left take effect before its endpoint breaks down.

@@ -3,5 +3,9 @@ if(NOT FARSIDE_HAS_VERBS)
   return()
 endif()
 
-add_executable(verbs_tests main.cpp fixture.cpp peer_process.cpp connection_test.cpp memory_test.cpp transfer_test.cpp)
-target_link_libraries(verbs_tests PRIVATE farside_verbs farside_core farside_kernels GTest::gtest)
+add_library(btl_fixture OBJECT fixture.cpp)
+target_include_directories(btl_fixture PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(btl_fixture PUBLIC GTest::gtest)
+
+add_executable(verbs_tests main.cpp peer_process.cpp connection_test.cpp memory_test.cpp transfer_test.cpp)
+target_link_libraries(verbs_tests PRIVATE btl_fixture ${FARSIDE_RDMA_BTLS} farside_core farside_kernels)

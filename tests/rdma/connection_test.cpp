@@ -85,7 +85,11 @@ TEST_F(Connection, AnAddressThatDoesNotResolve) {
   ASSERT_EQ(std::system("/run/busybox ip link set rdma0 arp on"), 0);
   Contact contact = single_contact_of(b());
   inet_pton(AF_INET, "192.0.2.77", &contact.listeners[0].v4.sin_addr);
-  expect_failure(a(), contact, "the address does not resolve: Connection timed out");
+  trace::enabled_topics = 1U << static_cast<unsigned>(trace::Topic::connect);
+  const std::string lines =
+      standard_error_of([&] { expect_failure(a(), contact, "the address does not resolve: Connection timed out"); });
+  trace::enabled_topics = 0;
+  EXPECT_TRUE(contains(lines, "verbs: tries again to reach process 0xb at 192.0.2.77"));
   EXPECT_EQ(std::system("/run/busybox ip link set rdma0 arp off"), 0);
 }
 
@@ -178,6 +182,42 @@ TEST_F(Connection, AKilledPeerFailsWhatIsUnderWay) {
   EXPECT_EQ(a().unsent.messages, 0);
   EXPECT_TRUE(contains(peer.endpoint_from(a()).failure(), "lost the connection to process 0xc at "));
   connect(a(), b());
+}
+
+TEST_F(Connection, AbandoningAPeerLetsGoOfAllInAnyState) {
+  const Data data(1000);
+  connect(a(), b());
+  for (const Node* peer : {&b(), &add_node(0xc)}) {
+    for (int i = 0; i < 300; ++i) a().send(a().to(*peer), data, data);
+    a().to(*peer).abandon("it is silent");
+    EXPECT_EQ(a().unsent.messages, 0);
+    for (int i = 0; i < 100; ++i) poll(a());
+    EXPECT_EQ(a().to(*peer).failure(), "it is silent");
+  }
+  connect(a(), a());
+}
+
+TEST_F(Connection, RanksTakeEqualDevicesInTurnUnlessOneIsNamed) {
+  if (!is_in_guest()) GTEST_SKIP() << "adds devices, so it runs only in scripts/rdma-guest";
+  // A process lists the devices once, so this takes a new one.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const bool is_child = std::getenv("FARSIDE_HAS_MORE_DEVICES") != nullptr;
+  const char* add =
+      "for n in 1 2; do ip link add rdma$n up type dummy && ip address add 192.0.$((n + 1)).2/24 dev rdma$n "
+      "&& rdma link add rxe$n type rxe netdev rdma$n || exit; done";
+  ASSERT_TRUE(is_child || std::system(add) == 0);
+  setenv("FARSIDE_HAS_MORE_DEVICES", "1", 1);
+  const auto print_choices = [] {
+    verbs::EventChannel channel;
+    for (int rank = 0; rank < 3; ++rank) std::cerr << verbs::Device(channel, {}, rank).name() << ' ';
+    for (const char* name : {"rxe2", "rxe1:1", "rdma2"}) std::cerr << verbs::Device(channel, name).name() << ' ';
+    std::cerr << error_from([&] { verbs::Device(channel, "mlx5_0"); });
+    _exit(0);
+  };
+  // The third is in another subnet.
+  EXPECT_EXIT(print_choices(), testing::ExitedWithCode(0),
+              "rxe0:1 rxe1:1 rxe0:1 rxe2:1 rxe1:1 rxe2:1 no active .* named mlx5_0");
+  EXPECT_EQ(std::system("for n in 1 2; do rdma link delete rxe$n && ip link delete rdma$n || exit; done"), 0);
 }
 
 TEST_F(Connection, AnOrderlyExitIsSilentAndLosesNoFrame) {

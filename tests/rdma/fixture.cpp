@@ -51,18 +51,22 @@ Target::Target(Node& origin, Node& owner, size_t bytes)
       registration(owner.btl->expose({start(), bytes})),
       region(origin.to(owner).open_region(registration->key())) {}
 
+void BtlTest::SetUp() {
+  add_node(0xa);
+  add_node(0xb);
+}
+
 void VerbsTest::SetUp() {
   try {
-    add_node(0xa);
+    BtlTest::SetUp();
   } catch (const Error& error) {
     // The guest's device must work, so that a fault in opening cannot pass as a skip.
     if (is_in_guest()) throw;
     GTEST_SKIP() << error.what();
   }
-  add_node(0xb);
 }
 
-void VerbsTest::repeat_until(const std::function<bool()>& is_done, const std::function<void()>& step) {
+void BtlTest::repeat_until(const std::function<bool()>& is_done, const std::function<void()>& step) {
   const Clock::time_point deadline = Clock::now() + std::chrono::seconds(20);
   while (!is_done()) {
     if (Clock::now() > deadline) fail(Fault::other, "the test is stuck");
@@ -71,24 +75,24 @@ void VerbsTest::repeat_until(const std::function<bool()>& is_done, const std::fu
   }
 }
 
-void VerbsTest::poll(Node& node) {
+void BtlTest::poll(Node& node) {
   if (!node.btl) return;
   node.btl->poll();
   node.btl->keep_time(Clock::now());
 }
 
-void VerbsTest::poll_until(const std::function<bool()>& is_done) {
+void BtlTest::poll_until(const std::function<bool()>& is_done) {
   repeat_until(is_done, [&] {
     for (Node& node : nodes_) poll(node);
   });
 }
 
-void VerbsTest::finish() {
+void BtlTest::finish() {
   poll_until([&] { return tally.pending == 0; });
   EXPECT_EQ(tally.borrowing, 0);
 }
 
-void VerbsTest::connect(Node& from, Node& to) {
+void BtlTest::connect(Node& from, Node& to) {
   to.frames.clear();
   from.send(from.to(to), pattern(1, 0));
   poll_until([&] { return !to.frames.empty() && from.unsent.messages == 0; });

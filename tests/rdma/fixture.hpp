@@ -1,4 +1,4 @@
-// Several btls in one process, on a real device.
+// Several btls in one process, on a real device or on loopback.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -25,8 +25,10 @@ bool watch_unmaps(UnmapListener listener);
 
 // Plays one process.
 struct Node final : Receiver {
-  explicit Node(uint64_t identity, WatchUnmaps watch = watch_unmaps)
-      : process(identity), btl(open_verbs({*this, identity, watch})) {}
+  using Open = std::function<std::unique_ptr<NetworkBtl>(const NetworkSetup&)>;
+
+  explicit Node(uint64_t identity, WatchUnmaps watch = watch_unmaps, const Open& open = open_verbs)
+      : process(identity), btl(open({*this, identity, watch})) {}
 
   void receive(Frame frame) noexcept override;
   NetworkEndpoint& to(const Node& peer) { return btl->endpoint(peer.process, peer.btl->address()); }
@@ -52,11 +54,15 @@ struct Target {
   std::unique_ptr<RemoteRegion> region;
 };
 
-class VerbsTest : public testing::Test {
+class BtlTest : public testing::Test {
  protected:
   void SetUp() override;
+  virtual std::unique_ptr<NetworkBtl> open(NetworkSetup setup) = 0;
 
-  Node& add_node(uint64_t identity, WatchUnmaps watch = watch_unmaps) { return nodes_.emplace_back(identity, watch); }
+  Node& add_node(uint64_t identity, WatchUnmaps watch = watch_unmaps) {
+    return nodes_.emplace_back(identity, watch, [this](const NetworkSetup& setup) { return open(setup); });
+  }
+  void close_nodes() { nodes_.clear(); }
   Node& a() { return nodes_.front(); }
   Node& b() { return *std::next(nodes_.begin()); }
 
@@ -72,6 +78,12 @@ class VerbsTest : public testing::Test {
 
  private:
   std::list<Node> nodes_;
+};
+
+class VerbsTest : public BtlTest {
+ protected:
+  void SetUp() override;
+  std::unique_ptr<NetworkBtl> open(NetworkSetup setup) override { return open_verbs(setup); }
 };
 
 testing::AssertionResult contains(const std::string& whole, const std::string& part);

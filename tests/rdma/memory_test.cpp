@@ -1,10 +1,13 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #include <fstream>
 
+#include "btl/ofi/ofi_btl.hpp"
+#include "btl/rdma/registration_cache.hpp"
+#include "btl/ucx/ucx_btl.hpp"
 #include "btl/verbs/device.hpp"
-#include "btl/verbs/registration_cache.hpp"
 #include "tests/rdma/fixture.hpp"
 
 namespace farside::test {
@@ -114,10 +117,10 @@ TEST_F(Memory, AReadDoesNotUseTheRegistrationOfAWrite) {
 
 TEST_F(Memory, TheCacheIsBounded) {
   constexpr size_t kPiece = 64 * kKiB;
-  constexpr size_t kMost = verbs::RegistrationCache::kMostEntries;
+  constexpr size_t kMost = rdma::RegistrationCache::kMostEntries;
   verbs::EventChannel channel;
-  const verbs::Device device(channel);
-  verbs::RegistrationCache cache(device.domain(), watch_unmaps);
+  verbs::Device device(channel);
+  rdma::RegistrationCache cache(device, watch_unmaps);
   const Mapping buffer(Data((kMost + 4) * kPiece));
   const size_t before = pinned_bytes();
   for (size_t i = 0; i < kMost + 4; ++i)
@@ -177,6 +180,82 @@ TEST_F(Memory, TheCacheMakesRoomForAWindow) {
   const LockedMemoryLimit limit(pinned_bytes());
   EXPECT_TRUE(a().btl->expose({RemoteAddress::of(window.bytes().data()), kLarge}));
 }
+
+TEST_F(Memory, RegisteredMemoryStaysWithTheParentOfAFork) {
+  Target target(a(), b(), kLarge);
+  const Mapping buffer(pattern(kLarge, 1));
+  EXPECT_TRUE(arrives(target, buffer.bytes(), pattern(kLarge, 1)));
+  const pid_t child = fork();
+  while (child == 0) pause();
+  ASSERT_GT(child, 0);
+  std::ranges::fill(target.memory, std::byte{});
+  std::ranges::copy(pattern(kLarge, 2), buffer.bytes().begin());
+  EXPECT_TRUE(arrives(target, buffer.bytes(), pattern(kLarge, 2)));
+  kill(child, SIGKILL);
+  waitpid(child, nullptr, 0);
+}
+
+size_t tcp_listeners() {
+  size_t count = 0;
+  for (const char* table : {"/proc/net/tcp", "/proc/net/tcp6"}) {
+    std::ifstream words(table);
+    for (std::string word; words >> word;) count += word == "0A" ? 1 : 0;
+  }
+  return count;
+}
+
+// btl/ucx and btl/ofi, opened as `auto` does it.
+class Libraries : public Memory, public testing::WithParamInterface<std::string> {
+ protected:
+  void SetUp() override {
+    if (!is_in_guest()) GTEST_SKIP() << "needs the device of scripts/rdma-guest, and no other program's ports";
+    setenv("UCX_UD_VERBS_ETH_DGID_CHECK", "n", 1);
+    setenv("FI_UNIVERSE_SIZE", "16", 1);
+    testing::internal::CaptureStdout();
+    BtlTest::SetUp();
+  }
+  void TearDown() override {
+    if (!is_in_guest()) return;
+    close_nodes();
+    EXPECT_EQ(testing::internal::GetCapturedStdout(), "");  // Where UCX prints.
+  }
+  std::unique_ptr<NetworkBtl> open(NetworkSetup setup) override {
+    setup.watch_unmaps = [](UnmapListener) { return false; };
+    setup.device = "rxe0";
+    return GetParam() == "ucx" ? open_ucx(setup) : open_ofi(setup);
+  }
+};
+
+TEST_P(Libraries, OpenNoTcpPortAndSendFromReadOnlyMemory) {
+  EXPECT_EQ(tcp_listeners(), 0);
+  Target target(a(), b(), kLarge);
+  const Data content = pattern(kLarge, 5);
+  const Mapping buffer(content);
+  ASSERT_EQ(mprotect(buffer.bytes().data(), kLarge, PROT_READ), 0);
+  EXPECT_TRUE(arrives(target, buffer.bytes(), content));
+  a().send(a().to(b()), Data(8), buffer.bytes().first(30 * kKiB));
+  poll_until([&] { return !b().frames.empty(); });
+  EXPECT_TRUE(std::equal(b().frames[0].begin() + 8, b().frames[0].end(), content.begin()));
+  EXPECT_EQ(a().to(b()).failure(), "");
+}
+
+TEST_P(Libraries, CopyWhatALowLimitKeepsFromBeingRegistered) {
+  constexpr size_t kSize = 6 * kMiB;
+  Target target(a(), b(), kSize);
+  EXPECT_TRUE(arrives(target, pattern(4 * kKiB, 1), pattern(4 * kKiB, 1)));
+  const LockedMemoryLimit limit(pinned_bytes() + kSize - kMiB);
+  const Data data = pattern(kSize, 6);
+  EXPECT_TRUE(arrives(target, data, data));
+  Data fetched(kSize);
+  target.region->read(target.start(), fetched, tally);
+  finish();
+  EXPECT_EQ(std::memcmp(fetched.data(), data.data(), kSize), 0);
+  EXPECT_GT(a().btl->counters().reads, 100);
+  EXPECT_TRUE(contains(error_from([&] { a().btl->expose({RemoteAddress::of(fetched.data()), kSize}); }), "ulimit -l"));
+  EXPECT_EQ(a().to(b()).failure(), "");
+}
+
+INSTANTIATE_TEST_SUITE_P(, Libraries, testing::Values("ucx", "ofi"), [](const auto& each) { return each.param; });
 
 }  // namespace
 }  // namespace farside::test

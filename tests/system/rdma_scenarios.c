@@ -74,6 +74,37 @@ static void use_attached_region(void) {
   close_window(&window);
 }
 
+/* A constant lies in pages that a device cannot register for writing. */
+static void use_read_only_origin(void) {
+  static const long table[LONG_WORDS] = {7, [LONG_WORDS - 1] = 9};
+  struct window window = open_window(ALLOCATE, MPI_COMM_WORLD, LONG_WORDS);
+  if (rank_in(MPI_COMM_WORLD) == 0) {
+    MPI_Win_lock(MPI_LOCK_SHARED, TARGET, 0, window.win);
+    MPI_Put(table, LONG_WORDS, MPI_LONG, TARGET, 0, LONG_WORDS, MPI_LONG, window.win);
+    MPI_Win_flush(TARGET, window.win);
+    MPI_Accumulate(table, LONG_WORDS, MPI_LONG, TARGET, 0, LONG_WORDS, MPI_LONG, MPI_SUM, window.win);
+    MPI_Win_flush(TARGET, window.win);
+    MPI_Get(fetched, LONG_WORDS, MPI_LONG, TARGET, 0, LONG_WORDS, MPI_LONG, window.win);
+    MPI_Win_unlock(TARGET, window.win);
+    require(fetched[0] == 14 && fetched[LONG_WORDS - 1] == 18, "the put and the sum have arrived");
+  }
+  close_window(&window);
+}
+
+/* The target ends by itself, since the origin may be on another host. */
+static void use_dying_target(void) {
+  struct window window = open_window(ALLOCATE, MPI_COMM_WORLD, LONG_WORDS);
+  check_ring(&window);
+  MPI_Win_set_errhandler(window.win, MPI_ERRORS_RETURN);
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank_in(MPI_COMM_WORLD) == TARGET) raise(SIGKILL);
+  int class = 0;
+  MPI_Error_class(MPI_Win_fence(0, window.win), &class);
+  dprintf(STDOUT_FILENO, "rank 0: %s\n", class == MPI_ERR_OTHER ? "MPI_ERR_OTHER" : "something else");
+  usleep(200000); /* For mpirun to pass that on. */
+  _exit(0);
+}
+
 static void run_once(const char* name, const struct window* window) {
   if (strcmp(name, "put") == 0 || strcmp(name, "lock_put_unlock") == 0) put(window, 1);
   if (strcmp(name, "long_put") == 0) put(window, LONG_WORDS);
@@ -115,6 +146,10 @@ int main(int argc, char** argv) {
     use_stopped_target(CREATE_PRIVATE, number != 0);
   } else if (strcmp(argv[1], "attached_region") == 0) {
     use_attached_region();
+  } else if (strcmp(argv[1], "dying_target") == 0) {
+    use_dying_target();
+  } else if (strcmp(argv[1], "read_only_origin") == 0) {
+    use_read_only_origin();
   } else if (strcmp(argv[1], "beyond_the_limit") == 0) {
     use_windows_beyond_the_limit();
   } else {

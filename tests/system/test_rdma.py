@@ -9,8 +9,8 @@ from job_case import PROGRAMS, JobCase
 from mpi_launch import BUILD, Words, farside, mpirun
 
 SUMMARY = re.compile(r"\[farside \S+:0\] btl \w+: (.*)")
-# UCX needs these on Soft-RoCE.
-ON_DEVICE = ("env", "UCX_NET_DEVICES=rxe0:1", "UCX_TLS=rc_verbs,ud_verbs", "UCX_UD_VERBS_ETH_DGID_CHECK=n")
+# The last two are what UCX and libfabric need on Soft-RoCE.
+ON_DEVICE = ("env", "UCX_NET_DEVICES=rxe0:1", "UCX_UD_VERBS_ETH_DGID_CHECK=n", "FI_UNIVERSE_SIZE=16")
 QUICK_SUITES = "Random*/allocate:Random*/dynamic_malloc:Locks*/create_malloc:Transfers*/dynamic_alloc_mem"
 
 
@@ -28,7 +28,9 @@ class OnDevice(JobCase):
 
     def run_on(self, btl: str, program: Words, *, ranks: int = 2, ranks_per_host: int = 1, **more: object) -> str:
         parameters = farside(btl=btl, ranks_per_host=ranks_per_host, trace="summary,connect", **more)
-        return self.output_of([*mpirun(parameters, seconds=900), "-n", str(ranks), *ON_DEVICE, *program])
+        output = self.output_of([*mpirun(parameters, seconds=900), "-n", str(ranks), *ON_DEVICE, *program])
+        self.assertNotRegex(output, r"UCX +(WARN|ERROR)")
+        return output
 
     def run_suite(self, btl: str, suites: str, *options: str, ranks: int = 2, ranks_per_host: int = 1) -> None:
         program = [str(BUILD / "tests/mpi/mpi_tests"), "--gtest_brief=1", f"--gtest_filter={suites}", *options]
@@ -45,6 +47,10 @@ class Quick(OnDevice):
 
     def test_part_of_the_suite_on_ucx(self) -> None:
         self.run_suite("ucx", QUICK_SUITES, "--reduced")
+
+    def test_a_read_only_origin_on_ucx_without_dc(self) -> None:
+        output = self.run_on("ucx", ["env", "UCX_TLS=^dc", PROGRAMS / "rdma_scenarios", "read_only_origin", "0"])
+        self.assertGreater(counters_in(output)["writes"], 0)
 
     def test_a_stopped_target_on_verbs(self) -> None:
         self.run_on("verbs", [PROGRAMS / "rdma_scenarios", "stopped_target", "0"])
@@ -66,6 +72,13 @@ class Suite(OnDevice):
     def test_ucx(self) -> None:
         self.run_suite("ucx", "-Heavy*")
 
+    def test_ofi(self) -> None:
+        self.run_suite("ofi", "-Heavy*", "--reduced")
+
+    def test_a_stopped_target_and_a_read_only_origin_on_ofi(self) -> None:
+        self.run_on("ofi", [PROGRAMS / "rdma_scenarios", "stopped_target", "1"])
+        self.run_on("ofi", [PROGRAMS / "rdma_scenarios", "read_only_origin", "0"])
+
     def test_mixed_routes_on_verbs(self) -> None:
         suites = f"{QUICK_SUITES}:Atomics*/allocate:Fence*/allocate"
         self.run_suite("verbs", suites, "--reduced", ranks=3, ranks_per_host=2)
@@ -74,6 +87,9 @@ class Suite(OnDevice):
 class Addresses(OnDevice, test_addresses.AddressCase):
     def test_verbs(self) -> None:
         self.check(cpu_atomics=True, accelerated=False, rdma_btl="verbs", under=ON_DEVICE)
+
+    def test_ofi(self) -> None:
+        self.check(cpu_atomics=True, accelerated=False, rdma_btl="ofi", under=ON_DEVICE)
 
     def test_ucx_without_cpu_atomics(self) -> None:
         self.check(cpu_atomics=False, accelerated=False, rdma_btl="ucx", under=ON_DEVICE)
@@ -125,7 +141,7 @@ class Registration(OnDevice):
 
 class FailingSteps(OnDevice):
     def test_a_failing_registration_or_connection_gives_a_window_or_the_same_error(self) -> None:
-        for btl, registers in (("verbs", "ibv_reg_mr"), ("ucx", "ucp_mem_map")):
+        for btl, registers in (("verbs", "ibv_reg_mr"), ("ucx", "ucp_mem_map"), ("ofi", "new")):
             with self.subTest(btl):
                 launcher = [*mpirun(farside(btl=btl, ranks_per_host=1), seconds=900), "-n", "2", *ON_DEVICE]
                 output = self.output_of([*launcher, PROGRAMS / "failing_steps"])

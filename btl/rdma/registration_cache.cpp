@@ -1,10 +1,10 @@
-#include "btl/verbs/registration_cache.hpp"
+#include "btl/rdma/registration_cache.hpp"
 
 #include <algorithm>
 #include <atomic>
 #include <optional>
 
-namespace farside::verbs {
+namespace farside::rdma {
 namespace {
 
 // The latest unmaps of the process. Writers neither wait nor allocate, so a reader can find a record lost.
@@ -44,18 +44,12 @@ constinit UnmapLog unmaps{};
 
 void note_unmap(void* start, size_t bytes) { unmaps.append({RemoteAddress::of(start), bytes}); }
 
-AddressRange whole_pages(AddressRange memory) {
-  static const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
-  const uint64_t start = memory.start.value() / page * page;
-  return {RemoteAddress(start), round_up(memory.end(), page) - start};
-}
-
 bool overlap(AddressRange a, AddressRange b) { return a.start.value() < b.end() && b.start.value() < a.end(); }
 
 }  // namespace
 
-RegistrationCache::RegistrationCache(ibv_pd* domain, WatchUnmaps watch_unmaps)
-    : domain_(domain), hears_of_unmaps_(watch_unmaps && watch_unmaps(note_unmap)), unmaps_seen_(unmaps.count()) {}
+RegistrationCache::RegistrationCache(Pinner& pinner, WatchUnmaps watch_unmaps)
+    : pinner_(pinner), hears_of_unmaps_(watch_unmaps && watch_unmaps(note_unmap)), unmaps_seen_(unmaps.count()) {}
 
 Ref<PinnedMemory> RegistrationCache::find_or_pin(Bytes buffer, bool device_writes) {
   forget_unmapped();
@@ -67,16 +61,23 @@ Ref<PinnedMemory> RegistrationCache::find_or_pin(Bytes buffer, bool device_write
     std::rotate(found.base() - 1, found.base(), entries_.end());
     return entries_.back().memory;
   }
-  Ref<PinnedMemory> memory = pin(wanted, device_writes ? IBV_ACCESS_LOCAL_WRITE : 0);
+  Ref<PinnedMemory> memory = pin(wanted, device_writes ? Use::destination : Use::source);
   if (memory && hears_of_unmaps_ && wanted.size <= kMostBytes) remember({memory, device_writes});
   return memory;
 }
 
-Ref<PinnedMemory> RegistrationCache::pin(AddressRange memory, int access) {
-  Ref<PinnedMemory> pinned = PinnedMemory::pin(domain_, memory, access);
+Ref<PinnedMemory> RegistrationCache::pin_window(AddressRange memory, const char* library) {
+  if (memory.size == 0) return {};
+  Ref<PinnedMemory> pinned = pin(memory, Use::window);
+  if (!pinned) fail(Fault::other, library, " cannot register ", memory.size, " bytes: ", explain_errno(errno));
+  return pinned;
+}
+
+Ref<PinnedMemory> RegistrationCache::pin(AddressRange memory, Use use) {
+  Ref<PinnedMemory> pinned = pinner_.pin(memory, use);
   if (pinned || errno != ENOMEM || entries_.empty()) return pinned;
   entries_.clear();
-  return PinnedMemory::pin(domain_, memory, access);
+  return pinner_.pin(memory, use);
 }
 
 void RegistrationCache::remember(Entry entry) {
@@ -97,4 +98,4 @@ void RegistrationCache::forget_unmapped() {
   }
 }
 
-}  // namespace farside::verbs
+}  // namespace farside::rdma

@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "btl/verbs/memory.hpp"
+#include "btl/rdma/memory.hpp"
 
-namespace farside::verbs {
+namespace farside::rdma {
 
 class RegistrationCache {
  public:
@@ -13,12 +13,12 @@ class RegistrationCache {
   static constexpr size_t kMostBytes = 1024 * kMiB;
 
   // Keeps nothing unless the host reports unmapping.
-  RegistrationCache(ibv_pd* domain, WatchUnmaps watch_unmaps);
+  RegistrationCache(Pinner& pinner, WatchUnmaps watch_unmaps);
 
   // Null if the buffer cannot be registered.
   Ref<PinnedMemory> find_or_pin(Bytes buffer, bool device_writes);
-  // Bypasses the cache, but empties it if locked memory runs out. Null, with errno set, on failure.
-  Ref<PinnedMemory> pin(AddressRange memory, int access);
+  // Not kept in the cache. Null for empty memory. Throws in the name of `library`.
+  Ref<PinnedMemory> pin_window(AddressRange memory, const char* library);
   void forget_unmapped();
 
  private:
@@ -27,12 +27,14 @@ class RegistrationCache {
     bool is_writable;
   };
 
+  // Empties the cache if locked memory runs out. Null, with errno set, on failure.
+  Ref<PinnedMemory> pin(AddressRange memory, Use use);
   void remember(Entry entry);
 
-  ibv_pd* domain_;
+  Pinner& pinner_;
   bool hears_of_unmaps_;
   uint64_t unmaps_seen_;
   std::vector<Entry> entries_;  // The one used last is at the back.
 };
 
-}  // namespace farside::verbs
+}  // namespace farside::rdma
