@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <tuple>
 
 #include "common/system.hpp"
 
@@ -16,7 +17,14 @@ inline void relax_cpu() {
 #endif
 }
 
-inline const pid_t kOwnProcess = getpid();
+// Names this process as the holder of a lock. Process ids repeat between PID namespaces.
+inline const uint32_t kOwnHolder = [] {
+  auto name = static_cast<uint32_t>(getpid());
+  std::ignore = getrandom(&name, sizeof name, 0);
+  return name == 0 ? 1 : name;
+}();
+// Set by whoever knows the other processes.
+inline std::atomic<bool (*)(uint32_t holder)> has_holder_ended{[](uint32_t) { return false; }};
 
 // Not a queue lock: with more ranks than cores, a queue would hand the lock to a waiter that is not running.
 // It names its holder, so that it can be taken from a process that was killed.
@@ -24,7 +32,7 @@ class SpinLock {
  public:
   bool try_lock() {
     if (held_.exchange(1, std::memory_order_acquire) != 0) return false;
-    holder_.store(kOwnProcess, std::memory_order_relaxed);
+    holder_.store(kOwnHolder, std::memory_order_relaxed);
     return true;
   }
   [[gnu::always_inline]] void lock() {
@@ -35,21 +43,21 @@ class SpinLock {
     holder_.store(0, std::memory_order_relaxed);
     held_.store(0, std::memory_order_release);
   }
-
- private:
+  bool is_held() const { return held_.load(std::memory_order_relaxed) != 0; }
   bool take_from_dead_holder() {
-    pid_t holder = holder_.load(std::memory_order_relaxed);
-    return holder != 0 && holder != kOwnProcess && has_ended(holder) &&
-           holder_.compare_exchange_strong(holder, kOwnProcess);
+    uint32_t holder = holder_.load(std::memory_order_relaxed);
+    return holder != 0 && holder != kOwnHolder && has_holder_ended.load()(holder) &&
+           holder_.compare_exchange_strong(holder, kOwnHolder);
   }
 
+ private:
   [[gnu::noinline]] void wait_and_lock() {
     constexpr unsigned kSpinsBeforeYield = 20;
     // Each look takes the cache line from the holder.
     constexpr unsigned kPausesPerSpin = 12;
     constexpr unsigned kSpinsPerLookAtHolder = 1024;
     for (unsigned spins = 1;; ++spins) {
-      if (held_.load(std::memory_order_relaxed) == 0 && try_lock()) return;
+      if (!is_held() && try_lock()) return;
       if (spins % kSpinsPerLookAtHolder == 0 && take_from_dead_holder()) return;
       if (spins < kSpinsBeforeYield) {
         for (unsigned i = 0; i < kPausesPerSpin; ++i) relax_cpu();
@@ -60,7 +68,7 @@ class SpinLock {
   }
 
   std::atomic<uint32_t> held_{0};
-  std::atomic<pid_t> holder_{0};
+  std::atomic<uint32_t> holder_{0};
 };
 
 }  // namespace farside

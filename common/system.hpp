@@ -21,8 +21,6 @@ using Clock = std::chrono::steady_clock;
 // Whether a wrapping counter has got to `goal`.
 constexpr bool reached(uint32_t counter, uint32_t goal) { return static_cast<int32_t>(counter - goal) >= 0; }
 
-inline bool has_ended(pid_t process) { return kill(process, 0) != 0 && errno == ESRCH; }
-
 inline uint64_t random_word() {
   uint64_t word = 0;
   if (getentropy(&word, sizeof word) != 0) fail_call(Fault::other, "get random bytes");

@@ -1,23 +1,46 @@
 #include "btl/shm/neighbour.hpp"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
+#include <poll.h>
+#include <sys/socket.h>
 #include <sys/uio.h>
 
 #include <algorithm>
 #include <array>
 #include <mutex>
-#include <tuple>
-
-#include "common/memory/arena.hpp"
 
 namespace farside {
 namespace {
 
-// Segments are this coarse so that most windows find theirs mapped already.
+// Parts of a large chunk are mapped this coarsely, so that most windows and regions find theirs mapped already.
 constexpr uint64_t kSegmentStep = 32 * kMiB;
-constexpr size_t kMostIdleSegments = 64;
+// The owner gives a larger window back at once.
+constexpr uint64_t kLargestKeptWindow = 8 * kMiB;
+
+// All that exist, for those who wait for a lock.
+struct Neighbours {
+  std::mutex mutex;
+  std::vector<const Neighbour*> all;
+};
+
+Neighbours& neighbours() {
+  static auto* const only = new Neighbours;  // Other threads may run while the process exits.
+  return *only;
+}
+
+bool has_neighbour_ended(uint32_t holder) {
+  const std::lock_guard guard(neighbours().mutex);
+  const auto is_holder = [&](const Neighbour* neighbour) { return neighbour->card().holder == holder; };
+  const auto is_living_holder = [&](const Neighbour* neighbour) {
+    return is_holder(neighbour) && !neighbour->has_ended();
+  };
+  return std::ranges::any_of(neighbours().all, is_holder) && std::ranges::none_of(neighbours().all, is_living_holder);
+}
+
+// `step` is a power of two.
+AddressRange widen(AddressRange range, uint64_t step, AddressRange bounds) {
+  const uint64_t first = std::max(range.start.value() & -step, bounds.start.value());
+  return {RemoteAddress(first), std::min(round_up(range.end() + 1, step), bounds.end()) - first};
+}
 
 using CrossMemoryCall = ssize_t (*)(pid_t, const iovec*, unsigned long, const iovec*, unsigned long, unsigned long);
 
@@ -48,62 +71,69 @@ bool move_across(CrossMemoryCall call, pid_t pid, RemoteAddress base, const Shap
 
 }  // namespace
 
-Segment::Segment(const File& arena, uint64_t offset, AddressRange range) : Counted("segment"), range_(range) {
-  void* mapping =
-      mmap(nullptr, range.size, PROT_READ | PROT_WRITE, MAP_SHARED, arena.descriptor(), static_cast<off_t>(offset));
-  if (mapping == MAP_FAILED) fail_call(Fault::no_memory, "map a neighbour's shared memory");
-  mapping_ = static_cast<std::byte*>(mapping);
-  madvise(mapping_, range.size, MADV_DONTDUMP);
+Segment::Segment(const Backing& backing, AddressRange range)
+    : Counted("segment"), range_(range), mapping_(range.size, 1, range.start.value()) {
+  if (!backing.map({range.start, mapping_.size()}, mapping_.start(), MAP_SHARED))
+    fail_naming_limit("map a neighbour's shared memory");
+  mapping_.advise(MADV_DONTDUMP);
 }
 
-Segment::~Segment() { munmap(mapping_, range_.size); }
-
-Neighbour::Neighbour(const ShmCard& card)
-    : card_(card),
-      home_(map({card.mailbox, sizeof(Mailbox)})),
-      mailbox_(reinterpret_cast<Mailbox*>(home_->locate(card.mailbox))) {
-  if (mailbox_->process != card.process) fail(Fault::shared, "process ", card.pid, " is not the expected neighbour");
+Neighbour::Neighbour(const ShmCard& card, File link, pid_t pid) : card_(card), link_(std::move(link)), pid_(pid) {
+  const Backing backing(link_);
+  mailbox_ = reinterpret_cast<Mailbox*>(
+      mailbox_segment_.emplace(backing, AddressRange{card.mailbox, sizeof(Mailbox)}).locate(card.mailbox));
+  directory_ = reinterpret_cast<Directory*>(
+      directory_segment_.emplace(backing, AddressRange{card.directory, sizeof(Directory)}).locate(card.directory));
+  has_holder_ended = has_neighbour_ended;
+  const std::lock_guard guard(neighbours().mutex);
+  neighbours().all.push_back(this);
 }
 
-File Neighbour::open(int descriptor, const char* action) const {
-  const std::string path = text("/proc/", card_.pid, "/fd/", descriptor);
-  return {::open(path.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), action};
+Neighbour::~Neighbour() {
+  const std::lock_guard guard(neighbours().mutex);
+  std::erase(neighbours().all, this);
 }
 
 Ref<Segment> Neighbour::map(AddressRange range) {
+  Ref<Segment> segment = find_or_map(range, range.size <= kLargestKeptWindow);
+  if (!segment) fail(Fault::shared, "a neighbour has freed the ", range.size, " bytes at ", range.start);
+  return segment;
+}
+
+Ref<Segment> Neighbour::find_or_map(AddressRange range, bool keeps) {
+  unmap_freed();
   const std::lock_guard guard(lock_);
-  for (const Ref<Segment>& segment : segments_) {
-    if (segment->range().contains(range)) return segment;
+  for (const Kept& kept : kept_) {
+    if (kept.segment->range().contains(range)) return kept.segment;
   }
-  if (segments_.size() >= kMostIdleSegments) {
-    std::erase_if(segments_, [](const Ref<Segment>& segment) { return segment->has_one_owner(); });
-  }
-  return segments_.emplace_back(map_in_steps(range, kSegmentStep));
+  const std::optional<Directory::Entry> chunk = directory_->find(range);
+  if (!chunk) return {};
+  // The files are fetched each time, so that a neighbour takes one descriptor only.
+  Ref<Segment> segment =
+      make_ref<Segment>(Backing(link_), widen(range, keeps ? kSegmentStep : page_size(), chunk->range()));
+  if (keeps) kept_.push_back({segment, chunk->edition});
+  return segment;
 }
 
-Ref<Segment> Neighbour::map_for_program(AddressRange range) const { return map_in_steps(range, page_size()); }
-
-Ref<Segment> Neighbour::map_in_steps(AddressRange range, uint64_t step) const {
-  // Reopened each time, so that many neighbours do not use up the descriptors.
-  const File arena = open(card_.arena_descriptor, "open a neighbour's shared memory");
-  struct stat status {};
-  if (fstat(arena.descriptor(), &status) != 0 || static_cast<uint64_t>(status.st_size) != card_.arena.size) {
-    fail(Fault::shared, "process ", card_.pid, " is not the expected neighbour");
-  }
-  const uint64_t offset = card_.arena.offset_of(range.start);
-  const uint64_t first = offset - offset % step;
-  const uint64_t end = std::min(round_up(offset + range.size + 1, step), card_.arena.size);
-  const AddressRange whole{card_.arena.start + static_cast<int64_t>(first), end - first};
-  return make_ref<Segment>(arena, first, whole);
+void Neighbour::unmap_freed() {
+  if (directory_->ended_editions() == ended_editions_.load(std::memory_order_acquire)) return;
+  const std::lock_guard guard(lock_);
+  const uint64_t ended = directory_->ended_editions();
+  std::erase_if(kept_, [&](const Kept& kept) {
+    const std::optional<Directory::Entry> chunk = directory_->find(kept.segment->range());
+    return !chunk || chunk->edition != kept.edition;
+  });
+  ended_editions_.store(ended, std::memory_order_release);
 }
 
+bool Neighbour::has_ended() const {
+  pollfd hang_up{link_.descriptor(), 0, 0};
+  return poll(&hang_up, 1, 0) == 1 && (hang_up.revents & POLLHUP) != 0;
+}
+
+// If that fails, the neighbour is gone, which its windows notice.
 void Neighbour::ring_doorbell() {
-  try {
-    if (doorbell_.descriptor() < 0) doorbell_ = open(card_.doorbell_descriptor, "open a neighbour's doorbell");
-  } catch (const Error&) {
-    return;  // The neighbour is gone, which its windows notice, or it finds the frames at its next poll.
-  }
-  if (!mailbox_->rung.exchange(true)) std::ignore = ::write(doorbell_.descriptor(), "", 1);
+  if (!mailbox_->rung.exchange(true)) send(link_.descriptor(), "", 1, MSG_NOSIGNAL);
 }
 
 bool Neighbour::allows_cross_memory() {
@@ -114,11 +144,11 @@ bool Neighbour::allows_cross_memory() {
 }
 
 bool Neighbour::read(RemoteAddress base, const Shape& shape, std::byte* packed) {
-  return move_across(process_vm_readv, card_.pid, base, shape, packed);
+  return move_across(process_vm_readv, pid_, base, shape, packed);
 }
 
 bool Neighbour::write(RemoteAddress base, const Shape& shape, const std::byte* packed) {
-  return move_across(process_vm_writev, card_.pid, base, shape, const_cast<std::byte*>(packed));
+  return move_across(process_vm_writev, pid_, base, shape, const_cast<std::byte*>(packed));
 }
 
 }  // namespace farside

@@ -1,12 +1,9 @@
 #include "btl/shm/shm_btl.hpp"
 
-#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 
-#include <bit>
-#include <filesystem>
 #include <fstream>
-#include <mutex>
-#include <tuple>
 
 namespace farside {
 namespace {
@@ -15,62 +12,48 @@ using namespace std::chrono_literals;
 
 // Short frames let the reader start while the writer is still packing.
 constexpr FrameLimits kLimits{.largest = 32 * kKiB - kCacheLine, .batch = 1 * kKiB};
-constexpr size_t kSmallestRing = 128 * kKiB;
-constexpr size_t kLargestRing = 256 * kKiB;
+constexpr int kFramesPerPoll = 8;
 // Two ranks that copy to each other do not keep exact step.
 constexpr uint32_t kCopiesAlone = 16;
-constexpr size_t kRingBudget = 8 * kMiB;
 // Several round trips, so that a peer that polls is seldom taken to be away.
 constexpr auto kLookInterval = 8us;
 constexpr auto kLookIntervalOnSharedCores = 200us;
-
-// A pipe, because it can be opened through /proc and an eventfd cannot.
-std::array<File, 2> make_doorbell() {
-  std::array<int, 2> ends{-1, -1};
-  std::ignore = pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK);
-  return {File(ends[0], "create a pipe"), File(ends[1], "create a pipe")};
-}
+constexpr auto kDeadWriterInterval = 100ms;
 
 uint64_t host_identity() {
   std::string boot;
   std::ifstream file("/proc/sys/kernel/random/boot_id");
-  // Without /proc, no neighbour can be reached anyway.
+  // Without /proc all look alike, and those on other hosts turn out not to be reachable.
   if (!file && errno != ENOENT && errno != EACCES) fail_call(Fault::other, "identify this host");
   file.exceptions(std::ios::badbit);
   file >> boot;
-  std::error_code unreadable;
-  const std::filesystem::path pids = std::filesystem::read_symlink("/proc/self/ns/pid", unreadable);
-  return std::hash<std::string>()(text(boot, pids.native(), geteuid()));
+  struct stat network {};
+  stat("/proc/self/ns/net", &network);
+  return std::hash<std::string>()(text(boot, network.st_ino));
 }
 
-std::span<std::byte> slots_of(RingHeader& header) {
-  return {reinterpret_cast<std::byte*>(&header + 1), header.capacity};
+Mailbox* own_mailbox() {
+  static auto* const mailbox = new (SharedHeap::of_process().allocate_for_messages(sizeof(Mailbox))) Mailbox;
+  return mailbox;
 }
 
 }  // namespace
 
-ShmEndpoint::ShmEndpoint(ShmBtl& btl, const ShmCard& card, bool try_cross_memory)
+ShmEndpoint::ShmEndpoint(ShmBtl& btl, Introductions::Caller caller, bool try_cross_memory)
     : Endpoint(kLimits),
       btl_(btl),
-      neighbour_(card),
-      cross_memory_(try_cross_memory && neighbour_.allows_cross_memory()) {}
+      neighbour_(caller.card, std::move(caller.link), caller.pid),
+      cross_memory_(try_cross_memory && neighbour_.allows_cross_memory()),
+      ring_(neighbour_.mailbox().ring, neighbour_.mailbox().slots, kLimits.largest) {}
 
-void ShmEndpoint::connect() {
-  const size_t capacity = std::clamp(std::bit_floor(kRingBudget / btl_.endpoints_.size()), kSmallestRing, kLargestRing);
-  ring_memory_ = make_in_shared_memory<RingHeader>("ring", capacity);
-  ring_memory_->capacity = capacity;
-  ring_.emplace(ring_memory_->progress, slots_of(*ring_memory_));
-
-  Mailbox& mailbox = neighbour_.mailbox();
-  const std::lock_guard guard(mailbox.lock);
-  ring_memory_->previous = mailbox.newest_ring;
-  mailbox.newest_ring = {btl_.card_.process, RemoteAddress::of(ring_memory_.get())};
-  mailbox.rings.fetch_add(1);
+void ShmEndpoint::abandon(std::string reason) {
+  break_down(std::move(reason));
+  backlog_.clear();
 }
 
 void ShmEndpoint::send(MessagePtr message) {
-  if (!ring_) connect();
-  if (!backlog_.empty() || !ring_->try_write(message->head(), message->payload())) {
+  if (!failure().empty()) return;
+  if (!backlog_.empty() || !ring_.try_write(message->head(), message->payload())) {
     backlog_.push_back(std::move(message));
     drain_backlog();
   }
@@ -88,7 +71,7 @@ bool ShmEndpoint::begin_long_copy() {
 
 int ShmEndpoint::drain_backlog() {
   int written = 0;
-  for (; !backlog_.empty() && ring_->try_write(backlog_.front()->head(), backlog_.front()->payload()); ++written) {
+  for (; !backlog_.empty() && ring_.try_write(backlog_.front()->head(), backlog_.front()->payload()); ++written) {
     backlog_.pop_front();
     next_look_.reset();
   }
@@ -99,40 +82,64 @@ bool ShmEndpoint::watch(Clock::time_point now) {
   if (next_look_ && now < *next_look_) return true;
   const auto interval = cores_are_shared.load(std::memory_order_relaxed) ? kLookIntervalOnSharedCores : kLookInterval;
   if (!std::exchange(next_look_, now + interval)) return true;
-  const RingWriter::Reader reader = ring_->look_at_reader();
-  if (reader == RingWriter::Reader::stalled) {
-    if (neighbour_.mailbox().yielding.load(std::memory_order_relaxed) > 0) return true;
-    neighbour_.mailbox().away.store(true, std::memory_order_relaxed);
-    neighbour_.ring_doorbell();
-  }
-  return reader == RingWriter::Reader::working || !backlog_.empty();
+  const bool is_working = ring_.reader_is_working();
+  if (ring_.is_all_read() && backlog_.empty()) return false;
+  if (is_working || neighbour_.mailbox().yielding.load(std::memory_order_relaxed) > 0) return true;
+  neighbour_.mailbox().away.store(true, std::memory_order_relaxed);
+  neighbour_.ring_doorbell();
+  return !backlog_.empty();
 }
 
 ShmBtl::ShmBtl(Receiver& receiver, bool try_cross_memory)
     : receiver_(receiver),
       try_cross_memory_(try_cross_memory),
-      doorbell_(make_doorbell()),
-      mailbox_(make_in_shared_memory<Mailbox>("mailbox")),
+      arena_(SharedHeap::of_process().arena()),
+      mailbox_(own_mailbox()),
       card_{.process = random_word(),
             .host = host_identity(),
-            .arena = SharedHeap::of_process().arena().range(),
-            .mailbox = RemoteAddress::of(mailbox_.get()),
-            .pid = getpid(),
-            .arena_descriptor = SharedHeap::of_process().arena().descriptor(),
-            .doorbell_descriptor = doorbell_[1].descriptor()} {
+            .socket = random_word(),
+            .password = random_word(),
+            .directory = RemoteAddress::of(&arena_.directory()),
+            .mailbox = RemoteAddress::of(mailbox_),
+            .holder = kOwnHolder},
+      introductions_(card_),
+      ring_(mailbox_->ring, mailbox_->slots) {
   mailbox_->process = card_.process;
 }
 
-ShmEndpoint& ShmBtl::endpoint(const ShmCard& card) {
-  if (const auto known = endpoints_.find(card.process); known != endpoints_.end()) return *known->second;
-  return *endpoints_.emplace(card.process, make_ref<ShmEndpoint>(*this, card, try_cross_memory_)).first->second;
+// Teams may keep the endpoints for longer than the messages' pool lasts.
+ShmBtl::~ShmBtl() {
+  for (ShmEndpoint* endpoint : watched_) endpoint->backlog_.clear();
+  mailbox_->process = 0;
 }
 
-void ShmBtl::ring_own_doorbell() const { std::ignore = write(doorbell_[1].descriptor(), "", 1); }
+void ShmBtl::take_introductions() {
+  while (std::optional<Introductions::Caller> caller = introductions_.take()) {
+    const uint64_t process = caller->card.process;
+    if (!endpoints_.contains(process))
+      endpoints_.emplace(process, make_ref<ShmEndpoint>(*this, std::move(*caller), try_cross_memory_));
+  }
+}
+
+Ref<ShmEndpoint> ShmBtl::endpoint(const ShmCard& card) const {
+  const auto known = endpoints_.find(card.process);
+  return known == endpoints_.end() ? Ref<ShmEndpoint>() : known->second;
+}
+
+void ShmBtl::forget_departed() {
+  ring_.outlive_dead_writer();  // While it is still known.
+  std::erase_if(endpoints_, [](const auto& entry) {
+    const auto& [process, endpoint] = entry;
+    if (!endpoint->has_one_owner() || endpoint->watched_) return false;
+    return endpoint->neighbour_.mailbox().process != process || endpoint->neighbour_.has_ended();
+  });
+}
+
+void ShmBtl::ring_own_doorbell() const { send(arena_.link().descriptor(), "", 1, MSG_NOSIGNAL); }
 
 void ShmBtl::answer_doorbell() const {
-  std::array<char, 64> rings{};
-  std::ignore = read(wake_descriptor(), rings.data(), rings.size());
+  std::array<mmsghdr, 16> rings{};
+  recvmmsg(wake_descriptor(), rings.data(), rings.size(), 0, nullptr);
   mailbox_->rung.exchange(false);
 }
 
@@ -140,36 +147,20 @@ int ShmBtl::poll() {
   if (mailbox_->away.load(std::memory_order_relaxed) && !on_progress_thread) {
     mailbox_->away.store(false, std::memory_order_relaxed);
   }
-  if (mailbox_->rings.load(std::memory_order_relaxed) != inbound_.size()) adopt_new_rings();
-
+  // After a lone frame, a look at the next slot would be a cache miss on the way back to the application.
+  const int most = had_frame_ ? kFramesPerPoll : 1;
   int events = 0;
-  for (Inbound& inbound : inbound_) {
-    // One frame each: a look at the slot after it would be a cache miss on the way back to the application.
-    events += inbound.ring.try_read([&](Bytes frame) { receiver_.receive({frame, {}}); }) ? 1 : 0;
-  }
+  while (events < most && ring_.try_read([&](Bytes frame) { receiver_.receive({frame, {}}); })) ++events;
+  had_frame_ = events > 0;
   for (ShmEndpoint* endpoint : watched_) events += endpoint->drain_backlog();
   return events;
 }
 
 void ShmBtl::keep_time(Clock::time_point now) {
   std::erase_if(watched_, [&](ShmEndpoint* endpoint) { return !(endpoint->watched_ = endpoint->watch(now)); });
-}
-
-void ShmBtl::adopt_new_rings() {
-  std::unique_lock guard(mailbox_->lock);
-  const uint32_t rings = mailbox_->rings.load();
-  RingName name = mailbox_->newest_ring;
-  guard.unlock();
-
-  std::vector<Inbound> adopted;
-  while (inbound_.size() + adopted.size() < rings) {
-    Neighbour& sender = endpoints_.at(name.process)->neighbour();
-    Ref<Segment> segment = sender.map({name.address, sizeof(RingHeader) + kLargestRing});
-    auto& header = *reinterpret_cast<RingHeader*>(segment->locate(name.address));
-    adopted.push_back({RingReader(header.progress, slots_of(header)), std::move(segment)});
-    name = header.previous;
-  }
-  inbound_.insert(inbound_.end(), adopted.begin(), adopted.end());
+  if (now < next_look_at_writers_) return;
+  next_look_at_writers_ = now + kDeadWriterInterval;
+  ring_.outlive_dead_writer();
 }
 
 }  // namespace farside

@@ -1,4 +1,4 @@
-// The btl within a host: rings for messages, and cross-memory calls where the kernel allows them.
+// The btl within a host: a ring for the messages to each process, and cross-memory calls where the kernel allows them.
 #pragma once
 
 #include <deque>
@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "btl/btl.hpp"
+#include "btl/shm/introductions.hpp"
 #include "btl/shm/neighbour.hpp"
 #include "btl/shm/ring.hpp"
 #include "common/memory/heap.hpp"
@@ -16,20 +17,14 @@ namespace farside {
 
 class ShmBtl;
 
-// The slots follow it.
-struct alignas(2 * kCacheLine) RingHeader {
-  Ring::Progress progress{0};
-  alignas(2 * kCacheLine) RingName previous;
-  uint64_t capacity = 0;
-};
-
 class ShmEndpoint final : public Endpoint {
  public:
-  ShmEndpoint(ShmBtl& btl, const ShmCard& card, bool try_cross_memory);
+  ShmEndpoint(ShmBtl& btl, Introductions::Caller caller, bool try_cross_memory);
 
   Neighbour& neighbour() { return neighbour_; }
 
   void send(MessagePtr message) override;
+  void abandon(std::string reason) override;
   RemoteMemory* memory() override { return cross_memory_ ? &neighbour_ : nullptr; }
   bool peer_is_away() const override { return neighbour_.mailbox().away.load(std::memory_order_relaxed); }
   bool begin_long_copy() override;
@@ -37,7 +32,6 @@ class ShmEndpoint final : public Endpoint {
  private:
   friend class ShmBtl;
 
-  void connect();
   int drain_backlog();
   // Wakes the peer's progress thread if frames lie unread. False once there is nothing left to watch.
   bool watch(Clock::time_point now);
@@ -45,8 +39,7 @@ class ShmEndpoint final : public Endpoint {
   ShmBtl& btl_;
   Neighbour neighbour_;
   bool cross_memory_;
-  SharedPtr<RingHeader> ring_memory_;
-  std::optional<RingWriter> ring_;
+  RingWriter ring_;
   std::deque<MessagePtr> backlog_;
   uint32_t long_copies_seen_ = 0;
   uint32_t copies_to_do_alone_ = 0;
@@ -57,10 +50,17 @@ class ShmEndpoint final : public Endpoint {
 class ShmBtl final : public Btl {
  public:
   ShmBtl(Receiver& receiver, bool try_cross_memory);
+  ~ShmBtl() override;
 
   const ShmCard& card() const { return card_; }
-  // Throws if the process's memory cannot be mapped.
-  ShmEndpoint& endpoint(const ShmCard& card);
+  // Lets a neighbour make its endpoint for this process. As Introductions::give().
+  bool introduce_to(const ShmCard& card) const { return introductions_.give(card, arena_.link()); }
+  // Makes endpoints for those that have introduced themselves. Throws if the memory of one cannot be mapped.
+  void take_introductions();
+  // Null if there is none.
+  Ref<ShmEndpoint> endpoint(const ShmCard& card) const;
+  // Drops the unused endpoints of processes and sessions that have ended.
+  void forget_departed();
   // Wakes this process's own progress thread. Thread-safe.
   void ring_own_doorbell() const;
   // As in Mailbox. Thread-safe.
@@ -71,26 +71,22 @@ class ShmBtl final : public Btl {
   int poll() override;
   void keep_time(Clock::time_point now) override;
   Rest prepare_to_sleep() override { return watched_.empty() ? Rest::until_woken : Rest::briefly; }
-  int wake_descriptor() const override { return doorbell_[0].descriptor(); }
+  int wake_descriptor() const override { return arena_.doorbell().descriptor(); }
 
  private:
   friend class ShmEndpoint;
 
-  struct Inbound {
-    RingReader ring;
-    Ref<Segment> segment;
-  };
-
-  void adopt_new_rings();
-
   Receiver& receiver_;
   bool try_cross_memory_;
-  std::array<File, 2> doorbell_;
-  SharedPtr<Mailbox> mailbox_;
+  const Arena& arena_;
+  Mailbox* mailbox_;
   ShmCard card_;
+  Introductions introductions_;
+  RingReader ring_;
+  bool had_frame_ = false;
+  Clock::time_point next_look_at_writers_;
   std::unordered_map<uint64_t, Ref<ShmEndpoint>> endpoints_;
   std::vector<ShmEndpoint*> watched_;
-  std::vector<Inbound> inbound_;
 };
 
 }  // namespace farside

@@ -1,150 +1,109 @@
 #include "common/memory/arena.hpp"
 
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/sysinfo.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 
-#include <algorithm>
 #include <tuple>
 
 namespace farside {
-namespace {
 
-constexpr size_t kMostRecentBytes = 8 * kMiB;
-constexpr size_t kMostRecentExtents = 64;
-
-uint64_t limit_on(int resource) {
-  rlimit limit{};
-  getrlimit(resource, &limit);
-  return limit.rlim_cur;
+Arena::Arena() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()) != 0)
+    fail_naming_limit("create a pair of sockets");
+  link_ = File(ends[0], "create a socket");
+  doorbell_ = File(ends[1], "create a socket");
+  directory_ = map(sizeof(Directory), 1);
+  directory_.advise(MADV_DONTDUMP);
+  new (directory_.start()) Directory;
+  directory().add(directory_.range());
 }
 
-// Twice what can be backed leaves room for fragmentation. Under `ulimit -v`, most stays with the application.
-size_t arena_size() {
-  const uint64_t size = std::min({2 * machine_memory(), limit_on(RLIMIT_AS) / 4, limit_on(RLIMIT_FSIZE)});
-  return size - size % page_size();
+Mapping Arena::map(size_t bytes, size_t alignment) {
+  Mapping mapping(bytes, alignment, 0);
+  if (backing_.cover(mapping.range())) must_publish_ = true;
+  publish();
+  backing_.erase(mapping.range());  // A neighbour may have touched an earlier chunk here after its end.
+  if (!backing_.map(mapping.range(), mapping.start(), MAP_SHARED)) fail_naming_limit("map shared memory");
+  return mapping;
 }
 
-}  // namespace
-
-size_t page_size() {
-  static const auto size = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  return size;
+// The link is never without a message.
+void Arena::publish() {
+  if (!must_publish_) return;
+  backing_.publish(doorbell_);
+  if (std::exchange(has_published_, true)) recv(link_.descriptor(), nullptr, 0, 0);
+  must_publish_ = false;
 }
 
-uint64_t machine_memory() {
-  static const uint64_t bytes = [] {
-    struct sysinfo info {};
-    sysinfo(&info);
-    return (info.totalram + info.totalswap) * info.mem_unit;
+Arena::Chunk Arena::take(size_t bytes, size_t alignment, Use use) {
+  const auto record = [&] {
+    Mapping mapping = map(bytes, alignment);
+    std::byte* start = mapping.start();
+    return chunks_.emplace(start, Record{std::move(mapping), use}).first;
   }();
-  return bytes;
-}
-
-Arena::Arena() : file_(memfd_create("farside", MFD_CLOEXEC), "create shared memory"), size_(arena_size()) {
-  if (fchmod(descriptor(), S_IRUSR | S_IWUSR) != 0 || ftruncate(descriptor(), static_cast<off_t>(size_)) != 0) {
-    fail_call(Fault::no_memory, "size shared memory");
-  }
-  void* mapping = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor(), 0);
-  if (mapping == MAP_FAILED) fail_call(Fault::no_memory, "map shared memory");
-  base_ = static_cast<std::byte*>(mapping);
-  madvise(base_, size_, MADV_DONTDUMP);  // A core dump would fault in every page.
+  const Mapping& mapping = record->second.mapping;
   try {
-    add_hole({base_, size_});
+    directory().add(mapping.range());
   } catch (...) {
-    munmap(base_, size_);
+    chunks_.erase(record);
     throw;
   }
+  if (use == Use::messages) mapping.advise(MADV_DONTDUMP);
+  huge_pages_.watch(mapping);
+  return {mapping.start(), mapping.size()};
 }
 
-Arena::~Arena() { munmap(base_, size_); }
-
-Arena::Pages Arena::take(size_t bytes, size_t alignment) {
-  if (bytes > machine_memory()) {
-    fail(Fault::no_memory, "cannot allocate ", bytes, " bytes: the machine has ", machine_memory(), " of RAM and swap");
-  }
-  const size_t size = round_up(bytes, page_size());
-  alignment = std::max(alignment, page_size());
-  const auto padding = [&](std::byte* start) { return -reinterpret_cast<uintptr_t>(start) % alignment; };
-
-  const auto match = std::find_if(recent_.rbegin(), recent_.rend(),
-                                  [&](Extent extent) { return extent.size == size && padding(extent.start) == 0; });
-  if (match != recent_.rend()) {
-    std::byte* start = match->start;
-    recent_.erase(std::next(match).base());
-    recent_bytes_ -= size;
-    return {start, false};
-  }
-
-  const auto fit = holes_by_size_.lower_bound({size + alignment - page_size(), nullptr});
-  if (fit == holes_by_size_.end()) {
-    fail(Fault::no_memory, "cannot allocate ", bytes, " bytes: this process's ", size_, " of shared memory are in use");
-  }
-  const Extent hole{fit->second, fit->first};
-  const size_t lead = padding(hole.start);
-  add_hole({hole.start + lead + size, hole.size - lead - size});
-  shorten_hole(hole, lead);
-  return {hole.start + lead, true};
+void Arena::give_back(Chunk chunk) noexcept {
+  const auto record = chunks_.find(chunk.data());
+  const AddressRange range = record->second.mapping.range();
+  directory().remove(range.start);
+  huge_pages_.forget(record->second.mapping);
+  chunks_.erase(record);
+  backing_.erase(range);
+  if (backing_.close_if([&](AddressRange span) { return !directory().has_any_in(span); })) must_publish_ = true;
+  attempt([&] { publish(); });
 }
 
-// Without memory for the books, the addresses are not used again.
-void Arena::give_back(std::byte* start, size_t bytes) noexcept {
-  const Extent extent{start, round_up(bytes, page_size())};
-  attempt([&] { extent.size > kMostRecentBytes ? release(extent) : keep_for_reuse(extent); });
+void Arena::renew(Chunk chunk) noexcept {
+  directory().renew(RemoteAddress::of(chunk.data()));
+  huge_pages_.watch(chunks_.find(chunk.data())->second.mapping);
 }
 
-void Arena::keep_for_reuse(Extent extent) {
-  recent_.push_back(extent);
-  recent_bytes_ += extent.size;
-  while (recent_bytes_ > kMostRecentBytes || recent_.size() > kMostRecentExtents) {
-    const Extent oldest = recent_.front();
-    recent_.pop_front();
-    recent_bytes_ -= oldest.size;
-    release(oldest);
+void Arena::discard(std::span<std::byte> part) noexcept {
+  const uint64_t first = round_up(RemoteAddress::of(part.data()).value(), page_size());
+  const uint64_t end = RemoteAddress::of(part.data() + part.size()).value() / page_size() * page_size();
+  if (first < end) madvise(RemoteAddress(first).own_pointer(), end - first, MADV_REMOVE);
+}
+
+// The parent copies, because it must not go on until the copy is made.
+void Arena::before_fork() noexcept {
+  for (auto& [start, chunk] : chunks_) {
+    if (chunk.use != Use::alloc_mem) continue;
+    attempt([this, &record = chunk] {
+      Mapping copy(record.mapping.size(), 1, 0);
+      if (mprotect(copy.start(), copy.size(), PROT_READ | PROT_WRITE) != 0) return;
+      if (backing_.copy(record.mapping.range(), copy.start())) record.snapshot = std::move(copy);
+    });
   }
 }
 
-void Arena::make_private() const {
-  std::ignore = mmap(base_, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, descriptor(), 0);
-  madvise(base_, size_, MADV_DONTDUMP);
+void Arena::after_fork_in_parent() noexcept {
+  for (auto& [start, chunk] : chunks_) chunk.snapshot = {};
 }
 
-void Arena::release(Extent extent) {
-  madvise(extent.start, extent.size, MADV_REMOVE);
-  if (const auto after = holes_by_start_.find(extent.start + extent.size); after != holes_by_start_.end()) {
-    extent.size += after->second;
-    remove_hole({after->first, after->second});
-  }
-  if (const auto next = holes_by_start_.lower_bound(extent.start); next != holes_by_start_.begin()) {
-    const auto [start, size] = *std::prev(next);
-    if (start + size == extent.start) {
-      extent = {start, size + extent.size};
-      remove_hole({start, size});
+// fork() cannot fail any more, so a chunk for whose copy there was no room is treated as a window.
+void Arena::after_fork_in_child() noexcept {
+  for (const auto& [start, chunk] : chunks_) {
+    const size_t size = chunk.mapping.size();
+    if (chunk.snapshot.start()) {
+      // UCX's hook on mremap() drops the last argument.
+      syscall(SYS_mremap, chunk.snapshot.start(), size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start);
+    } else if (chunk.use == Use::alloc_mem || chunk.use == Use::window) {
+      std::ignore = backing_.map(chunk.mapping.range(), start, MAP_PRIVATE | MAP_NORESERVE);
     }
   }
-  add_hole(extent);
-}
-
-void Arena::add_hole(Extent extent) {
-  if (extent.size == 0) return;
-  // Made apart, so that a lack of memory changes neither index.
-  decltype(holes_by_size_) by_size{{extent.size, extent.start}};
-  holes_by_start_.emplace(extent.start, extent.size);
-  holes_by_size_.merge(by_size);
-}
-
-void Arena::shorten_hole(Extent hole, size_t size) noexcept {
-  if (size == 0) return remove_hole(hole);
-  holes_by_start_.find(hole.start)->second = size;
-  auto entry = holes_by_size_.extract({hole.size, hole.start});
-  entry.value().first = size;
-  holes_by_size_.insert(std::move(entry));
-}
-
-void Arena::remove_hole(Extent extent) {
-  holes_by_start_.erase(extent.start);
-  holes_by_size_.erase({extent.size, extent.start});
+  doorbell_ = {};  // Or the child would hide its parent's end.
 }
 
 }  // namespace farside

@@ -1,62 +1,71 @@
-// The process's shareable memory: one sparse memfd, mapped whole here and in parts by the neighbours.
+// The process's shareable memory, as chunks that are mapped while they are in use.
+//
+// Registration caches hear only of calls in their own process. So a page is replaced only by munmap() or madvise()
+// here, together with the end of its chunk's edition, after which neighbours use their mappings of it for nothing new.
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
-#include <deque>
 #include <map>
-#include <set>
+#include <span>
 
-#include "common/address.hpp"
-#include "common/system.hpp"
+#include "common/memory/backing.hpp"
+#include "common/memory/directory.hpp"
+#include "common/memory/huge_pages.hpp"
+#include "common/memory/mapping.hpp"
 
 namespace farside {
 
-size_t page_size();
-// RAM and swap: more than this, the machine plainly cannot back.
-uint64_t machine_memory();
+// What memory is for, which decides what a forked child gets.
+enum class Use : uint8_t {
+  alloc_mem,      // A copy.
+  window,         // Its own stores, over the parent's.
+  shared_window,  // The same memory.
+  messages,       // Likewise. Left out of core files.
+};
 
-// Hands out whole pages. Not thread-safe.
+// Not thread-safe, except for the directory and the sockets.
 class Arena {
  public:
-  struct Pages {
-    std::byte* start;
-    bool is_zero;
-  };
+  using Chunk = std::span<std::byte>;
 
   Arena();
-  Arena(const Arena&) = delete;
-  Arena& operator=(const Arena&) = delete;
-  ~Arena();
 
-  AddressRange range() const { return {RemoteAddress::of(base_), size_}; }
-  int descriptor() const { return file_.descriptor(); }
+  Directory& directory() const { return *reinterpret_cast<Directory*>(directory_.start()); }
+  // A pair of sockets. Neighbours get the link: they find the files on it, what they send arrives at the doorbell,
+  // and it hangs up when this process ends.
+  const File& link() const { return link_; }
+  const File& doorbell() const { return doorbell_; }
 
-  Pages take(size_t bytes, size_t alignment);
-  void give_back(std::byte* start, size_t bytes) noexcept;
-  // For a forked child: it keeps the contents, but its stores are its own.
-  void make_private() const;
+  // Whole pages that nobody has touched.
+  Chunk take(size_t bytes, size_t alignment, Use use);
+  void give_back(Chunk chunk) noexcept;
+  // Gives the whole pages in a part of a chunk back to the system. renew() must follow before they are used again.
+  static void discard(std::span<std::byte> part) noexcept;
+  void renew(Chunk chunk) noexcept;
+
+  void before_fork() noexcept;
+  void after_fork_in_parent() noexcept;
+  // No other call may follow.
+  void after_fork_in_child() noexcept;
 
  private:
-  struct Extent {
-    std::byte* start;
-    size_t size;
+  struct Record {
+    Mapping mapping;
+    Use use;
+    Mapping snapshot{};
   };
 
-  void keep_for_reuse(Extent extent);
-  void release(Extent extent);
-  void add_hole(Extent extent);
-  void shorten_hole(Extent hole, size_t size) noexcept;
-  void remove_hole(Extent extent);
+  Mapping map(size_t bytes, size_t alignment);
+  void publish();
 
-  File file_;
-  size_t size_;
-  std::byte* base_;
-  std::map<std::byte*, size_t> holes_by_start_;
-  std::set<std::pair<size_t, std::byte*>> holes_by_size_;
-  // Freed lately and still backed, so that short-lived windows cause no page faults.
-  std::deque<Extent> recent_;
-  size_t recent_bytes_ = 0;
+  HugePages& huge_pages_ = HugePages::of_process();
+  Backing backing_;
+  File link_;
+  File doorbell_;
+  bool has_published_ = false;
+  bool must_publish_ = false;
+  Mapping directory_;
+  std::map<std::byte*, Record> chunks_;
 };
 
 }  // namespace farside

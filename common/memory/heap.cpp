@@ -1,5 +1,7 @@
 #include "common/memory/heap.hpp"
 
+#include <sys/syscall.h>
+
 #include <algorithm>
 #include <cstring>
 #include <mutex>
@@ -9,105 +11,142 @@
 namespace farside {
 namespace {
 
-constexpr size_t kLargestSmall = 16 * kKiB;
-constexpr size_t kBlocksPerChunk = 64;
-constexpr size_t kFullPool = 4 * kMiB;
-constexpr size_t kPoolExtent = 10 * kMiB;
+// glibc's malloc keeps as much.
+constexpr size_t kLargestPooledBlock = 64 * kMiB;
+// Pooled windows are cleared, which touches their pages. Larger ones stay sparse, and each page goes to the NUMA node
+// of whoever touches it first. For a shared window that is mostly another rank, so it is pooled only up to a page.
+constexpr size_t kLargestPooledWindow = 128 * kKiB;
+constexpr size_t kMostIdleWindowBytes = 8 * kMiB;
+constexpr size_t kMostSpareChunks = 32;
+constexpr size_t kSmallestPage = 4 * kKiB;
+
+std::atomic<SharedHeap*> made{nullptr};
+
+// Whether all pages exist, and lie on the NUMA node of this thread.
+bool is_wholly_here(Arena::Chunk chunk, size_t bytes) {
+  std::vector<void*> pages;
+  for (size_t at = 0; at < bytes; at += page_size()) pages.push_back(&chunk[at]);
+  std::vector<int> nodes(pages.size());
+  unsigned here = 0;
+  return getcpu(nullptr, &here) == 0 &&
+         syscall(SYS_move_pages, 0, pages.size(), pages.data(), nullptr, nodes.data(), 0) == 0 &&
+         std::all_of(nodes.begin(), nodes.end(), [&](int node) { return node == static_cast<int>(here); });
+}
 
 }  // namespace
 
 SharedHeap& SharedHeap::of_process() {
   static SharedHeap* const heap = [] {
-    auto* made = new SharedHeap;
-    pthread_atfork([] { of_process().lock_.lock(); }, [] { of_process().lock_.unlock(); },
-                   [] {
-                     of_process().arena_.make_private();
-                     of_process().lock_.unlock();
-                   });
-    return made;
+    made = new SharedHeap;
+    pthread_atfork([] { of_process().before_fork(); }, [] { of_process().after_fork(false); },
+                   [] { of_process().after_fork(true); });
+    return made.load();
   }();
   return *heap;
 }
 
-SharedHeap::Pool::Pool(Arena& arena)
-    : arena_(arena),
-      start_(arena.take(kPoolExtent, 1).start),
-      room_(kPoolExtent),
-      blocks_({.max_blocks_per_chunk = kBlocksPerChunk, .largest_required_pool_block = kLargestSmall}, this) {}
+SharedHeap* SharedHeap::if_made() { return made; }
 
-SharedHeap::Pool::~Pool() {
-  blocks_.release();
-  arena_.give_back(start_, kPoolExtent);
+SharedHeap::SharedHeap()
+    : alloc_mem_(arena_, Use::alloc_mem, kLargestPooledBlock + kMiB),
+      windows_(arena_, Use::window, kMostIdleWindowBytes),
+      shared_windows_(arena_, Use::shared_window, kMostIdleWindowBytes) {
+  spare_.reserve(kMostSpareChunks + 1);
 }
 
-// With room for a chunk of the largest blocks, and as much again for the list of chunks.
-bool SharedHeap::Pool::is_usable_below(size_t most_live_bytes) const {
-  return live_bytes < most_live_bytes && room_ >= 2 * kBlocksPerChunk * kLargestSmall;
+Pool* SharedHeap::pool_for(size_t bytes, size_t alignment, Use use) {
+  const size_t size = std::max(bytes, alignment);
+  if (use == Use::alloc_mem) return size <= kLargestPooledBlock ? &alloc_mem_ : nullptr;
+  if (use == Use::window) return size <= kLargestPooledWindow ? &windows_ : nullptr;
+  return size <= page_size() ? &shared_windows_ : nullptr;
 }
 
-void* SharedHeap::Pool::do_allocate(size_t bytes, size_t alignment) {
-  void* next = start_ + (kPoolExtent - room_);
-  if (!std::align(alignment, bytes, next, room_)) throw std::bad_alloc();
-  room_ -= bytes;
-  return next;
-}
-
-std::byte* SharedHeap::allocate(const char* name, size_t bytes, size_t alignment, Fill fill) {
-  Arena::Pages pages{};
-  {
-    const std::lock_guard guard(lock_);
-    if (bytes < kLargestSmall && alignment + sizeof(Prefix) < kLargestSmall - bytes) {
-      pages = {allocate_small(bytes, alignment), false};
-    } else {
-      bytes = std::max<size_t>(bytes, 1);
-      pages = arena_.take(bytes, alignment);
-      try {
-        large_.emplace(pages.start, bytes);
-      } catch (...) {
-        arena_.give_back(pages.start, bytes);
-        throw;
-      }
-    }
+std::byte* SharedHeap::allocate(const char* name, size_t bytes, size_t alignment, Use use) {
+  if (is_forked_) fail(Fault::no_memory, "a forked child cannot allocate shared memory");
+  std::byte* block = nullptr;
+  if (Pool* pool = pool_for(bytes, alignment, use)) {
+    std::unique_lock guard(lock_);
+    block = pool->allocate(bytes, alignment);
+    guard.unlock();
+    if (use != Use::alloc_mem) std::memset(block, 0, bytes);
+  } else {
+    block = allocate_large(bytes, alignment, use);
   }
-  if (fill == Fill::zero && !pages.is_zero) std::memset(pages.start, 0, bytes);
-  ledger::note_allocation(pages.start, ledger::Kind::shared, name, pages.start, bytes);
-  return pages.start;
+  ledger::note_allocation(block, ledger::Kind::shared, name, block, bytes);
+  return block;
 }
 
-std::byte* SharedHeap::allocate_small(size_t bytes, size_t alignment) {
-  if (pools_.empty() || !pools_.front().is_usable_below(kFullPool)) {
-    if (!pools_.empty() && pools_.front().live_bytes == 0) pools_.pop_front();
-    const auto roomy = std::find_if(pools_.begin(), pools_.end(),
-                                    [](const Pool& pool) { return pool.is_usable_below(kFullPool / 2); });
-    if (roomy == pools_.end()) {
-      pools_.emplace_front(arena_);
-    } else {
-      pools_.splice(pools_.begin(), pools_, roomy);
-    }
+std::byte* SharedHeap::allocate_large(size_t bytes, size_t alignment, Use use) {
+  if (bytes > machine_memory()) {
+    fail(Fault::no_memory, "cannot allocate ", bytes, " bytes: the machine has ", machine_memory(), " of RAM and swap");
   }
-  // Aligned here, because libstdc++'s pools before GCC 15 can ignore the alignment that they are asked for.
-  const size_t size = sizeof(Prefix) + alignment + bytes;
-  auto* block = static_cast<std::byte*>(pools_.front().blocks().allocate(size, alignof(Prefix)));
-  const auto address = reinterpret_cast<uintptr_t>(block);
-  const size_t lead = ((address + sizeof(Prefix) + alignment - 1) & -alignment) - address;
-  new (block + lead - sizeof(Prefix)) Prefix{pools_.begin(), static_cast<uint32_t>(size), static_cast<uint32_t>(lead)};
-  pools_.front().live_bytes += size;
-  return block + lead;
+  const std::lock_guard guard(lock_);
+  Arena::Chunk chunk = use == Use::window ? take_spare(bytes, alignment) : Arena::Chunk();
+  // One byte more, since attached regions that touch each other are joined, and mapped only if in one chunk.
+  if (chunk.empty()) chunk = arena_.take(bytes + 1, alignment, use);
+  try {
+    large_.emplace(chunk.data(), Large{chunk, use});
+  } catch (...) {
+    arena_.give_back(chunk);
+    throw;
+  }
+  return chunk.data();
+}
+
+Arena::Chunk SharedHeap::take_spare(size_t bytes, size_t alignment) {
+  const auto match = std::find_if(spare_.rbegin(), spare_.rend(), [&](Arena::Chunk chunk) {
+    return chunk.size() == round_up(bytes + 1, page_size()) && RemoteAddress::of(chunk.data()).value() % alignment == 0;
+  });
+  if (match == spare_.rend()) return {};
+  const Arena::Chunk chunk = *match;
+  const bool is_usable = is_wholly_here(chunk, bytes);
+  spare_.erase(std::next(match).base());
+  if (!is_usable) {
+    arena_.give_back(chunk);
+    return {};
+  }
+  std::memset(chunk.data(), 0, bytes);
+  return chunk;
 }
 
 void SharedHeap::free(void* memory) {
   ledger::note_release(memory);
-  auto* start = static_cast<std::byte*>(memory);
+  if (is_forked_) return;
   const std::lock_guard guard(lock_);
-  if (const auto large = large_.find(memory); large != large_.end()) {
-    arena_.give_back(start, large->second);
-    large_.erase(large);
-    return;
+  const auto large = RemoteAddress::of(memory).value() % kSmallestPage == 0 ? large_.find(memory) : large_.end();
+  if (large == large_.end()) return Pool::free(memory);
+  free_large(large->second);
+  large_.erase(large);
+}
+
+void SharedHeap::free_large(Large block) {
+  if (block.use != Use::window || block.chunk.size() > kMostIdleWindowBytes) return arena_.give_back(block.chunk);
+  spare_.push_back(block.chunk);
+  size_t bytes = 0;
+  for (const Arena::Chunk chunk : spare_) bytes += chunk.size();
+  for (; bytes > kMostIdleWindowBytes || spare_.size() > kMostSpareChunks; spare_.erase(spare_.begin())) {
+    bytes -= spare_.front().size();
+    arena_.give_back(spare_.front());
   }
-  const Prefix prefix = *reinterpret_cast<Prefix*>(start - sizeof(Prefix));
-  prefix.pool->blocks().deallocate(start - prefix.lead, prefix.size, alignof(Prefix));
-  prefix.pool->live_bytes -= prefix.size;
-  if (prefix.pool->live_bytes == 0 && prefix.pool != pools_.begin()) pools_.erase(prefix.pool);
+}
+
+std::byte* SharedHeap::allocate_for_messages(size_t bytes) {
+  const std::lock_guard guard(lock_);
+  return arena_.take(bytes, 1, Use::messages).data();
+}
+
+void SharedHeap::before_fork() {
+  if (is_forked_) return;
+  lock_.lock();
+  alloc_mem_.trim();  // So that only live memory is copied.
+  arena_.before_fork();
+}
+
+void SharedHeap::after_fork(bool is_child) {
+  if (is_forked_) return;
+  is_child ? arena_.after_fork_in_child() : arena_.after_fork_in_parent();
+  if (is_child) is_forked_ = true;
+  lock_.unlock();
 }
 
 }  // namespace farside

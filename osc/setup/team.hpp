@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <unordered_map>
 #include <vector>
 
@@ -23,7 +24,7 @@ class Team : public Counted {
   Engine& engine() const { return *engine_; }
   int rank() const { return rank_; }
   int size() const { return static_cast<int>(members_.size()); }
-  // Negative for a stranger. Needs the engine's lock, or a single thread.
+  // Negative for a stranger. Thread-safe.
   int rank_of(uint64_t process_name);
 
   // Sharing memory is a fact. Being on one host also obeys osc_farside_ranks_per_host.
@@ -51,7 +52,7 @@ class Team : public Counted {
     const std::optional<Error> error = attempt([&] { own = describe(); });
     return exchange(comm, own, error);
   }
-  // Throws if the ranks of some machine ask for more memory together than it has.
+  // Throws if the ranks of some machine or cgroup ask for more memory together than it has.
   void check_machines_can_back(std::span<const Record> records);
 
   // `has_keys`: the rank has registered its memory.
@@ -66,12 +67,13 @@ class Team : public Counted {
   struct Member {
     uint64_t process;
     uint64_t name;
-    ShmEndpoint* shm = nullptr;  // Set if it shares memory with this rank.
+    Ref<ShmEndpoint> shm{};  // Set if it shares memory with this rank.
     uint32_t machine = 0;
+    uint32_t cgroup = 0;
     uint32_t slot = 0;
     bool on_this_host = false;
   };
-  struct Machine {
+  struct Budget {
     uint64_t memory;
     uint64_t asked = 0;
   };
@@ -86,15 +88,19 @@ class Team : public Counted {
   Card card() const;
   void meet(const ompi::Communicator& comm, std::span<const Card> cards);
   void list_members(std::span<const Card> cards);
-  bool map_neighbours(std::span<const Card> cards);
+  bool is_neighbour(std::span<const Card> cards, size_t rank) const;
+  bool find_neighbours(std::span<const Card> cards);
+  bool introduce(const ompi::Communicator& comm, std::span<const Card> cards);
 
   Ref<Engine> engine_;
   int rank_;
   std::vector<Member> members_;
+  std::mutex names_mutex_;
   std::unordered_map<uint64_t, int> ranks_by_name_;
   std::vector<int> sharers_;
   std::vector<int> on_this_host_;
-  std::vector<Machine> machines_;
+  std::vector<Budget> machines_;
+  std::vector<Budget> cgroups_;
   std::vector<Record> records_;  // A rank that has run out of memory must still be able to receive them.
   uint64_t next_token_ = 0;
   TeamNetwork network_;

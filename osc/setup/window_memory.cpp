@@ -6,9 +6,16 @@
 
 namespace farside {
 
+WindowMemory::~WindowMemory() {
+  for (const int rank : team_.sharers()) {
+    if (rank != team_.rank()) team_.neighbour(rank).unmap_freed();
+  }
+}
+
 AddressRange WindowMemory::allocate(uint64_t size, size_t alignment) {
-  allocated_.reset(SharedHeap::of_process().allocate("window", round_up(size, kCacheLine),
-                                                     std::max(alignment, kCacheLine), SharedHeap::Fill::zero));
+  const Use use = flavor_ == Flavor::allocate_shared ? Use::shared_window : Use::window;
+  allocated_.reset(
+      SharedHeap::of_process().allocate("window", round_up(size, kCacheLine), std::max(alignment, kCacheLine), use));
   return {RemoteAddress::of(allocated_.get()), size};
 }
 
@@ -35,19 +42,25 @@ void WindowMemory::place_shared(const ompi::Communicator& comm, uint64_t size, c
     return comm.rank() == 0 ? allocate(total, alignment) : AddressRange{RemoteAddress(0), 0};
   })[0];
   agree(comm, [&] {
-    if (comm.rank() != 0) common_segment_ = team_.neighbour(0).map_for_program(*common_block_);
+    if (comm.rank() == 0) return;
+    common_segment_ = team_.neighbour(0).map(*common_block_);
+    common_segment_->include_in_core_files();
   });
   common_memory_ = common_segment_ ? common_segment_->locate(common_block_->start) : allocated_.get();
 }
 
 AddressRange WindowMemory::provide(std::byte* base, uint64_t size, const Hints& hints) {
-  if (flavor_ == Flavor::create || flavor_ == Flavor::dynamic) return {RemoteAddress::of(base), size};
+  if (flavor_ == Flavor::create || flavor_ == Flavor::dynamic) {
+    const AddressRange memory{RemoteAddress::of(base), size};
+    HugePages::of_process().collapse(memory);
+    return memory;
+  }
   if (common_block_) return {RemoteAddress::of(common_memory_) + own_offset_, size};
   return allocate(size, hints.alignment);
 }
 
 bool WindowMemory::is_shareable(AddressRange memory) const {
-  return common_block_ || SharedHeap::of_process().arena().range().contains(memory);
+  return common_block_ || SharedHeap::of_process().contains(memory);
 }
 
 StateRegion& PeerMapper::map_state(RemoteAddress state) {
@@ -55,10 +68,7 @@ StateRegion& PeerMapper::map_state(RemoteAddress state) {
 }
 
 std::byte* PeerMapper::map_memory(AddressRange memory) {
-  if (!memory_.common_block_) {
-    if (rank_ == memory_.team_.rank()) return memory.start.own_pointer();
-    return segments_.emplace_back(memory_.team_.neighbour(rank_).map_for_program(memory))->locate(memory.start);
-  }
+  if (!memory_.common_block_) return map(memory);
   // The parts lie in rank order, and each rank has mapped the block at an address of its own.
   std::byte* part = memory_.common_memory_;
   for (int rank = 0; rank < rank_; ++rank) part += records_[rank].memory.size;

@@ -14,6 +14,9 @@ namespace farside {
 class WindowMemory {
  public:
   WindowMemory(Team& team, Flavor flavor) : team_(team), flavor_(flavor) {}
+  WindowMemory(const WindowMemory&) = delete;
+  WindowMemory& operator=(const WindowMemory&) = delete;
+  ~WindowMemory();
 
   // Collective, for a shared window. Rank 0 allocates for all, unless all allow separate parts.
   void place_shared(const ompi::Communicator& comm, uint64_t size, const Hints& hints);

@@ -56,11 +56,6 @@ bool RegionTable::detach(RemoteAddress start) {
   return true;
 }
 
-bool RegionTable::is_attached(AddressRange region) const {
-  const RegionNode* found = find_overlap(nodes_.get(), index_.root, region.start.value(), region.end());
-  return found && found->start == region.start.value() && found->end == region.end();
-}
-
 uint32_t RegionTable::new_node(AddressRange region) {
   if (first_free_ == 0 && used_ >= capacity_) {
     const uint32_t capacity = std::max(2 * capacity_, 64U);

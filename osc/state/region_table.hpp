@@ -42,8 +42,6 @@ class RegionTable {
   void attach(AddressRange region);
   // Returns false if what went was an empty region, which may share its address with another.
   bool detach(RemoteAddress start);
-  // Whether exactly this region is attached. False for an empty one.
-  bool is_attached(AddressRange region) const;
   std::optional<AddressRange> find(AddressRange wanted) const {
     return find_attached(nodes_.get(), index_.root, wanted);
   }

@@ -3,7 +3,8 @@
  * Each cell of a frame's body holds the word that would pass for a frame on the next lap. */
 #define CELLS 8
 #define LONGEST 2 /* A quarter of the ring. */
-#define LAPS 3
+#define ROOM (2 * LONGEST + 1)
+#define LAPS 2
 #define SKIP 9
 
 #define WORD(position, length) (((position) + 1) * 10 + (length))
@@ -12,25 +13,27 @@
 #define TO_END(position) (CELLS - (position) % CELLS)
 
 short cell[CELLS];
-byte progress;
+byte progress, written;
+bool is_locked;
 /* Not in the code: the frames that are written and not read yet, as their words. */
 chan expected = [CELLS] of { short };
 
-active proctype writer() {
-  byte position, seen, length, skipped, start, next, i;
+active [2] proctype writer() {
+  byte position, length, skipped, start, next, i;
   do
-  :: position >= LAPS * CELLS -> break
+  :: written >= LAPS * CELLS -> break
   :: else ->
+#ifndef SHARES_NO_LOCK
+    atomic { !is_locked -> is_locked = true };
+#endif
+    position = written;
+#ifndef IGNORES_READER
+    position + ROOM <= progress / 2 + CELLS;
+#endif
     select (length : 1 .. LONGEST);
     skipped = (length > TO_END(position) -> TO_END(position) : 0);
     start = position + skipped;
     next = start + length;
-#ifndef IGNORES_READER
-    if
-    :: next + 1 - seen / 2 > CELLS -> atomic { next + 1 - progress / 2 <= CELLS -> seen = progress }
-    :: else
-    fi;
-#endif
 #ifndef KEEPS_OLD_DATA
     if
     :: IS_STAMPED(cell[next % CELLS], next) -> cell[next % CELLS] = 0
@@ -43,14 +46,15 @@ active proctype writer() {
     :: skipped > 0 -> cell[position % CELLS] = WORD(position, SKIP)
     :: else
     fi;
-    position = next
+    written = next;
+    atomic { is_locked = false; position = 0; length = 0; skipped = 0; start = 0; next = 0; i = 0 }
   od;
   empty(expected) /* A frame that is never read leaves the writer stuck here, which spin reports. */
 }
 
 active proctype reader() {
   byte position, i;
-  short found, written;
+  short found, wanted;
 end:
   do
   :: atomic { IS_STAMPED(cell[position % CELLS], position) -> found = cell[position % CELLS] };
@@ -58,13 +62,13 @@ end:
     :: found % 10 == SKIP -> position = position + TO_END(position)
     :: else ->
       assert(nempty(expected));
-      expected ? written;
-      assert(found == written);
+      expected ? wanted;
+      assert(found == wanted);
       progress = 2 * position + 1;
       for (i : position + 1 .. position + found % 10 - 1) { assert(cell[i % CELLS] == IMITATION(i)) }
       assert(cell[position % CELLS] == found);
       position = position + found % 10;
-      progress = 2 * position
+      atomic { progress = 2 * position; found = 0; wanted = 0; i = 0 }
     fi
   od
 }

@@ -117,14 +117,20 @@ using namespace sabotage;
     static const auto real = reinterpret_cast<Function>(look_up(RTLD_NEXT, #name));    \
     return fails_now(#name) ? (failure) : real(a, b, c, d, e, f);                      \
   }
+STAND_IN(accept4, -1)
+STAND_IN(bind, -1)
+STAND_IN(connect, -1)
 STAND_IN(fchmod, -1)
 STAND_IN(ftruncate, -1)
 STAND_IN(getentropy, -1)
 STAND_IN(memfd_create, -1)
 STAND_IN(mmap, -1)
 STAND_IN(open, -1)
-STAND_IN(pipe2, -1)
 STAND_IN(pthread_create, EAGAIN)
+STAND_IN(recvmsg, -1)
+STAND_IN(sendmsg, -1)
+STAND_IN(socket, -1)
+STAND_IN(socketpair, -1)
 
 // The loader itself calls this, so it cannot be looked up.
 extern "C" void* __libc_calloc(size_t count, size_t size);  // NOLINT(bugprone-reserved-identifier,cert-dcl*)

@@ -6,7 +6,7 @@ import stat
 from pathlib import Path
 
 from job_case import PROGRAMS, JobCase, scenario
-from mpi_launch import farside, mpirun
+from mpi_launch import BUILD, Words, farside, mpirun
 
 
 def open_files(process: Path) -> dict[Path, str]:
@@ -20,12 +20,26 @@ class Containers(JobCase):
         output = self.run_job(scenario("ring", under=seccomp), farside(cpu_atomics=0, trace="windows"))
         self.assertIn("create window of 2 ranks: 1 mapped, 1 non-accelerated over shm", output)
 
-    def test_ranks_in_separate_pid_namespaces(self) -> None:
-        apart = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
-        self.require(apart, "a PID namespace")
+    def assert_mapped(self, confined: Words, ranks: int = 2) -> None:
+        self.require(confined, " ".join(map(str, confined)))
         # Open MPI's btl/vader crashes when ranks have the same process id.
-        output = self.run_job(scenario("ring", under=apart), {"btl": "self,tcp", **farside(trace="windows")})
-        self.assertRegex(output, "allocate window of 2 ranks: 1 mapped, 1 non-accelerated over (ucx|pml)")
+        output = self.run_job(scenario("ring", ranks, confined), {"btl": "self,tcp", **farside(trace="windows")})
+        self.assertIn(f"allocate window of {ranks} ranks: {ranks} mapped", output)
+
+    def test_ranks_in_separate_user_namespaces(self) -> None:
+        self.assert_mapped(["unshare", "--map-root-user"])
+
+    def test_ranks_in_separate_pid_namespaces(self) -> None:
+        self.assert_mapped(["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"])
+
+    def test_ranks_that_hidepid_hides_and_that_are_not_dumpable(self) -> None:
+        hidden = ["unshare", "--mount", "sh", "-c", 'mount -t proc -o hidepid=2,gid=1 proc /proc && exec "$@"', "sh"]
+        undumpable = ["env", f"LD_PRELOAD={BUILD}/tests/memory/undumpable.so"]
+        self.assert_mapped([*hidden, "setpriv", "--bounding-set=-all", "--inh-caps=-all", *undumpable])
+
+    def test_more_introductions_than_a_user_may_have_under_way(self) -> None:
+        # The limit does not bind root, except in a user namespace.
+        self.assert_mapped(["unshare", "--map-root-user", "prlimit", "--nofile=80"], ranks=11)
 
     def test_windows_larger_than_dev_shm(self) -> None:
         small = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=64m tmpfs /dev/shm && exec "$@"', "sh"]

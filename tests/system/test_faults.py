@@ -35,7 +35,7 @@ class Faults(JobCase):
         self.assert_rank_one_is_lost([*mpirun(SURVIVES, seconds=20), *trouble("killed_in_accumulate")], "its process")
 
     def test_each_failing_step_of_creation_gives_a_window_or_the_same_error_and_leaks_nothing(self) -> None:
-        on_one_host = {"new", "calloc", "memfd_create", "mmap", "open", "pipe2", "pthread_create"}
+        on_one_host = {"new", "calloc", "memfd_create", "mmap", "socketpair", "sendmsg", "pthread_create"}
         cases = [(farside(), on_one_host), (farside(ranks_per_host=1, btl="pml"), on_one_host)]
         if HAS_UCX:
             cases.append((farside(ranks_per_host=1), {"ucp_init_version", "ucp_worker_create", "ucp_ep_create"}))
@@ -75,7 +75,7 @@ class Faults(JobCase):
 
     def test_few_descriptors_give_a_window_or_the_same_error_on_all_ranks(self) -> None:
         outcomes = set()
-        for left in range(6):
+        for left in range(9):
             output = self.run_job(trouble("few_descriptors", str(left)), farside(btl="pml"))
             self.assertIn(2, (output.count("made\n"), output.count("refused\n")), output)
             if "refused\n" in output:
@@ -89,5 +89,4 @@ class Faults(JobCase):
         )
         self.assertLess(after[0] - before[0], 256, "resident pages")
         self.assertEqual(after[1], before[1], "mappings")
-        # The neighbour's doorbell is opened the first time that it is slow to answer.
-        self.assertIn(after[2] - before[2], (0, 1), "descriptors")
+        self.assertEqual(after[2], before[2], "descriptors")

@@ -1,4 +1,4 @@
-"""spin explores every interleaving of the ring's writer and reader."""
+"""spin explores every interleaving of the ring's two writers and its reader."""
 
 import shutil
 import subprocess
@@ -20,6 +20,6 @@ class RingModel(unittest.TestCase):
         self.assertIn("errors: 0", report)
         self.assertNotRegex(report, "depth too small|Search not completed")
 
-    def test_the_model_fails_without_either_precaution(self) -> None:
-        for fault in ("IGNORES_READER", "KEEPS_OLD_DATA"):
+    def test_the_model_fails_without_any_precaution(self) -> None:
+        for fault in ("IGNORES_READER", "KEEPS_OLD_DATA", "SHARES_NO_LOCK"):
             self.assertIn("errors: 1", explore(f"-D{fault}"), fault)

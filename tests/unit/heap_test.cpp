@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <filesystem>
 #include <span>
 
 #include "dice.hpp"
@@ -13,28 +14,42 @@
 namespace farside::test {
 namespace {
 
-size_t backed_bytes(const SharedHeap& heap) {
-  struct stat status {};
-  EXPECT_EQ(fstat(heap.arena().descriptor(), &status), 0);
-  return static_cast<size_t>(status.st_blocks) * 512;
+constexpr std::byte kUsed{0xa5};
+
+SharedHeap& heap() { return SharedHeap::of_process(); }
+
+size_t backed_bytes() {
+  size_t bytes = 0;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    struct stat status {};
+    if (std::filesystem::read_symlink(entry).native().starts_with("/memfd:farside") &&
+        stat(entry.path().c_str(), &status) == 0)
+      bytes += static_cast<size_t>(status.st_blocks) * 512;
+  }
+  return bytes;
 }
 
 bool is_filled_with(std::span<const std::byte> block, std::byte value) {
-  return std::all_of(block.begin(), block.end(), [&](std::byte byte) { return byte == value; });
+  return block.empty() || (block[0] == value && std::memcmp(block.data(), block.data() + 1, block.size() - 1) == 0);
+}
+
+std::vector<std::byte*> filled_blocks(size_t count, size_t size, Use use) {
+  std::vector<std::byte*> blocks(count);
+  for (std::byte*& block : blocks) std::fill_n(block = heap().allocate("test", size, 8, use), size, kUsed);
+  return blocks;
 }
 
 TEST(Heap, BlocksAreAlignedZeroedAndApart) {
-  constexpr std::byte kUsed{0xa5};
   Dice dice(1);
-  SharedHeap heap;
   std::map<std::byte*, size_t> live;
   for (int step = 0; step < 5000; ++step) {
-    const size_t size = dice.between(0, size_t{1} << dice.between(0, 17));
-    const size_t alignment = size_t{1} << dice.between(0, dice.one_in(8) ? 21 : 8);
-    std::byte* start = heap.allocate("test", size, alignment, SharedHeap::Fill::zero);
+    const size_t size = dice.between(0, size_t{1} << dice.between(0, 18));
+    const size_t alignment = size_t{1} << dice.between(0, dice.one_in(8) ? 22 : 8);
+    const auto use = static_cast<Use>(dice.between(0, 2));
+    std::byte* start = heap().allocate("test", size, alignment, use);
     ASSERT_EQ(RemoteAddress::of(start).value() % alignment, 0);
-    ASSERT_TRUE(heap.arena().range().contains({RemoteAddress::of(start), size}));
-    ASSERT_TRUE(is_filled_with({start, size}, std::byte{0}));
+    ASSERT_TRUE(heap().contains({RemoteAddress::of(start), size}));
+    ASSERT_TRUE(use == Use::alloc_mem || is_filled_with({start, size}, std::byte{0}));
     std::fill_n(start, size, kUsed);
 
     const auto [block, is_new] = live.emplace(start, size);
@@ -45,33 +60,58 @@ TEST(Heap, BlocksAreAlignedZeroedAndApart) {
     while (dice.between(0, live.size()) > 300) {
       const auto victim = std::next(live.begin(), static_cast<ptrdiff_t>(dice.between(0, live.size() - 1)));
       ASSERT_TRUE(is_filled_with({victim->first, victim->second}, kUsed));
-      heap.free(victim->first);
+      heap().free(victim->first);
       live.erase(victim);
     }
   }
+  for (const auto& [start, size] : live) heap().free(start);
+  EXPECT_FALSE(heap().contains({RemoteAddress::of(&dice), 1}));
 }
 
-TEST(Heap, FreedMemoryGoesBackToTheSystem) {
-  constexpr size_t kTotal = 64 * kMiB;
-  // The arena keeps 8 MiB of recent extents, and the heap one pool.
-  constexpr size_t kMostKept = 20 * kMiB;
-  for (const size_t size : {size_t{1000}, 100 * kKiB, kTotal}) {
-    SharedHeap heap;
-    std::vector<std::byte*> blocks(kTotal / size);
-    for (std::byte*& block : blocks) {
-      block = heap.allocate("test", size, 8, SharedHeap::Fill::any);
-      std::memset(block, 1, size);
+TEST(Heap, FreedMemoryGoesBackToTheSystemAroundWhatStays) {
+  constexpr size_t kTotal = 160 * kMiB;
+  constexpr size_t kSpacing = 16 * kMiB;
+  for (const size_t size : {size_t{1000}, kMiB}) {
+    const size_t before = backed_bytes();
+    const std::vector<std::byte*> blocks = filled_blocks(kTotal / size, size, Use::alloc_mem);
+    EXPECT_GE(backed_bytes(), blocks.size() * size);
+    const auto stays = [&](size_t i) { return i % (kSpacing / size) == 0; };
+    for (size_t i = 0; i < blocks.size(); ++i) {
+      if (!stays(i)) heap().free(blocks[i]);
     }
-    EXPECT_GE(backed_bytes(heap), blocks.size() * size);
-    for (std::byte* block : blocks) heap.free(block);
-    EXPECT_LE(backed_bytes(heap), kMostKept) << "blocks of " << size;
+    EXPECT_LE(backed_bytes(), before + 85 * kMiB) << "blocks of " << size;
+    for (size_t i = 0; i < blocks.size(); i += kSpacing / size) {
+      EXPECT_TRUE(is_filled_with({blocks[i], size}, kUsed));
+      heap().free(blocks[i]);
+    }
   }
 }
 
+TEST(Heap, ALargeWindowTakesNoMemoryUntilItIsTouched) {
+  for (const size_t size : {kMiB, 32 * kMiB}) {
+    for (int round = 0; round < 2; ++round) {
+      std::byte* window = heap().allocate("test", size, 8, Use::window);
+      std::vector<uint8_t> pages(size / page_size());
+      ASSERT_EQ(mincore(window, size, pages.data()), 0);
+      EXPECT_EQ(std::count(pages.begin(), pages.end(), 1), 0) << size << " bytes in round " << round;
+      window[size / 2] = kUsed;
+      heap().free(window);
+    }
+  }
+}
+
+// The ranks that share it must each touch their pages first.
+TEST(Heap, ASharedWindowNeverGetsUsedPages) {
+  heap().free(filled_blocks(1, 64 * kKiB, Use::shared_window)[0]);
+  const SharedPtr<std::byte> window(heap().allocate("test", 64 * kKiB, 8, Use::shared_window));
+  std::vector<uint8_t> pages(64 * kKiB / page_size());
+  ASSERT_EQ(mincore(window.get(), 64 * kKiB, pages.data()), 0);
+  EXPECT_EQ(std::count(pages.begin(), pages.end(), 1), 0);
+}
+
 TEST(Heap, RefusesMoreThanTheMachineHas) {
-  SharedHeap heap;
-  EXPECT_THROW(heap.allocate("test", machine_memory() + 1, 8, SharedHeap::Fill::any), Error);
-  EXPECT_THROW(heap.allocate("test", SIZE_MAX, 8, SharedHeap::Fill::any), Error);
+  EXPECT_THROW(heap().allocate("test", machine_memory() + 1, 8, Use::window), Error);
+  EXPECT_THROW(heap().allocate("test", SIZE_MAX, 8, Use::alloc_mem), Error);
 }
 
 }  // namespace

@@ -58,17 +58,6 @@ TEST(Regions, MatchAPlainMap) {
   EXPECT_EQ(index.detaches, detaches);
 }
 
-TEST(Regions, OnlyTheExactRegionCountsAsAttached) {
-  RegionIndex index;
-  RegionTable table(index);
-  EXPECT_FALSE(table.is_attached({RemoteAddress(64), 32}));
-  table.attach({RemoteAddress(64), 32});
-  table.attach({RemoteAddress(96), 32});
-  EXPECT_TRUE(table.is_attached({RemoteAddress(64), 32}));
-  for (const uint64_t size : {0, 31, 64}) EXPECT_FALSE(table.is_attached({RemoteAddress(64), size})) << size;
-  EXPECT_FALSE(table.is_attached({RemoteAddress(65), 31}));
-}
-
 TEST(Regions, HeightStaysLogarithmic) {
   constexpr uint64_t kRegions = 1 << 15;
   // Odd steps visit every place once: rising, falling and scattered.
