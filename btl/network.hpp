@@ -84,6 +84,16 @@ struct JobShape {
   int index_on_host = 0;  // This rank's.
 };
 
+// What the user has told Open MPI and UCX about TCP.
+struct TcpSetup {
+  std::string include{};      // btl_tcp_if_include
+  std::string exclude{};      // btl_tcp_if_exclude
+  std::string ucx_devices{};  // UCX_NET_DEVICES
+  int first_port = 0;         // Zero: any.
+  int last_port = 0;
+  uint32_t timeout_seconds = 0;
+};
+
 // What opens a network btl. Unless it is named, a btl for fabrics opens only on a network that is faster than kernel
 // TCP, opens no TCP port, and prints nothing; otherwise it throws an Error with the reason.
 struct NetworkSetup {
@@ -93,6 +103,7 @@ struct NetworkSetup {
   JobShape job{};
   std::string device{};   // osc_farside_device, or empty. Ranks may differ in it.
   bool is_named = false;  // The user has asked for this btl.
+  TcpSetup tcp{};
 };
 
 }  // namespace farside

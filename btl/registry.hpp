@@ -10,12 +10,13 @@
 
 #include "btl/network.hpp"
 #include "btl/ofi/ofi_btl.hpp"
+#include "btl/tcp/tcp_btl.hpp"
 #include "btl/ucx/ucx_btl.hpp"
 #include "btl/verbs/verbs_btl.hpp"
 
 namespace farside {
 
-enum class BtlChoice : uint8_t { automatic, ucx, verbs, ofi, pml };
+enum class BtlChoice : uint8_t { automatic, ucx, verbs, ofi, tcp, pml };
 
 struct BtlRow {
   BtlChoice choice;
@@ -25,11 +26,9 @@ struct BtlRow {
 };
 
 inline constexpr std::array kBtls{
-    BtlRow{BtlChoice::automatic, "auto", nullptr},
-    BtlRow{BtlChoice::ucx, "ucx", open_ucx},
-    BtlRow{BtlChoice::verbs, "verbs", open_verbs},
-    BtlRow{BtlChoice::ofi, "ofi", open_ofi},
-    BtlRow{BtlChoice::pml, "pml", nullptr},
+    BtlRow{BtlChoice::automatic, "auto", nullptr}, BtlRow{BtlChoice::ucx, "ucx", open_ucx},
+    BtlRow{BtlChoice::verbs, "verbs", open_verbs}, BtlRow{BtlChoice::ofi, "ofi", open_ofi},
+    BtlRow{BtlChoice::tcp, "tcp", open_tcp},       BtlRow{BtlChoice::pml, "pml", nullptr},
 };
 constexpr size_t index_of(BtlChoice btl) { return static_cast<size_t>(btl); }
 static_assert(std::ranges::all_of(kBtls, [](const BtlRow& row) { return &row == &kBtls[index_of(row.choice)]; }));

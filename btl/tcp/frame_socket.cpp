@@ -4,13 +4,12 @@
 
 #include <algorithm>
 
-namespace farside {
+namespace farside::tcp {
 namespace {
 
 // Copying this much together is cheaper than having the kernel gather it.
 constexpr size_t kLongestJoined = 2 * kKiB;
-// Enough for a batch, and little of a payload that could have been placed.
-constexpr size_t kFirstRead = 36 * kKiB;
+constexpr size_t kFirstRead = ReceiveBuffers::kFirstRead;
 // Enough for the head of the frame after a long one.
 constexpr size_t kLookAhead = 2 * Endpoint::kLongestBorrowingHead;
 
@@ -39,59 +38,64 @@ ssize_t send_gathered(int socket, const Parts& parts, size_t done) {
 
 }  // namespace
 
-FrameSocket::FrameSocket(int socket, Receiver& receiver, size_t largest)
-    : socket_(socket),
-      receiver_(receiver),
-      largest_(largest),
-      storage_(std::make_unique_for_overwrite<std::byte[]>(largest + kFirstRead + kPage)),
-      entry_(ledger::Kind::pool, "socket buffer", storage_.get(), largest + kFirstRead + kPage),
-      buffer_(storage_.get() + -reinterpret_cast<uintptr_t>(storage_.get()) % kPage),
-      next_read_(kFirstRead) {}
+FrameSocket::FrameSocket(int socket, Receiver& receiver, ReceiveBuffers& buffers)
+    : socket_(socket), receiver_(receiver), buffers_(buffers), next_read_(kFirstRead) {}
 
 void FrameSocket::send(MessagePtr message) {
-  if (!failure_.empty()) return;
-  try {
-    if (backlog_.empty() && write(*message)) return;
-    if (failure_.empty()) backlog_.push_back(std::move(message));
-  } catch (...) {
-    end("out of memory");  // A part of the frame may have left.
-    throw;
-  }
+  if (is_stopped_ || write_error_ != 0 || (backlog_.empty() && write(message.get())) || write_error_ != 0) return;
+  // A part of the frame may have left.
+  if (attempt([&] { backlog_.push_back(std::move(message)); })) end("out of memory");
+}
+
+void FrameSocket::send_all(std::deque<MessagePtr>& messages) {
+  backlog_.swap(messages);
+  push();
 }
 
 int FrameSocket::push() {
   const size_t before = written_;
   int events = 0;
-  for (; !backlog_.empty() && write(*backlog_.front()); ++events) backlog_.pop_front();
+  for (; !backlog_.empty() && write(backlog_.front().get()); ++events) backlog_.pop_front();
   return events + (written_ != before ? 1 : 0);
 }
 
-bool FrameSocket::write(const Message& message) {
+bool FrameSocket::write(const Message* message) {
   static constexpr std::array<std::byte, kPayloadAlignment> kZeroes{};
-  const Prefix prefix{static_cast<uint32_t>(message.head().size()), static_cast<uint32_t>(message.payload().size())};
-  const Parts parts{std::as_bytes(std::span(&prefix, 1)), message.head(), Bytes(kZeroes).first(prefix.padding()),
-                    message.payload()};
-  written_ += moved(prefix.whole() <= kLongestJoined ? send_joined(socket_, parts, written_)
-                                                     : send_gathered(socket_, parts, written_));
-  if (written_ < prefix.whole()) return false;
+  const Bytes head = message ? message->head() : Bytes();
+  const Bytes payload = message ? message->payload() : Bytes();
+  const Prefix prefix{static_cast<uint32_t>(head.size()), static_cast<uint32_t>(payload.size())};
+  const Parts parts{std::as_bytes(std::span(&prefix, 1)), head, Bytes(kZeroes).first(prefix.padding()), payload};
+  const ssize_t result = prefix.whole() <= kLongestJoined ? send_joined(socket_, parts, written_)
+                                                          : send_gathered(socket_, parts, written_);
+  if (result < 0 && errno != EAGAIN && errno != EINTR) {
+    write_error_ = errno;
+    backlog_.clear();
+    shutdown(socket_, SHUT_RDWR);  // So that reading comes to an end, whatever the error was.
+  }
+  if (result < 0 || (written_ += static_cast<size_t>(result)) < prefix.whole()) return false;
   written_ = 0;
+  has_said_goodbye_ = !message;
   return true;
 }
 
 size_t FrameSocket::receive(std::byte* to, size_t most) {
   const ssize_t result = recv(socket_, to, most, 0);
-  if (result == 0) end("TCP reports that it has closed the connection");
-  return moved(result);
+  if (result > 0) return static_cast<size_t>(result);
+  if (result < 0 && (errno == EAGAIN || errno == EINTR)) return 0;
+  const int error = write_error_ != 0 || result == 0 ? write_error_ : errno;
+  end(error == 0 ? "TCP reports that it has closed the connection"
+                 : "TCP reports: " + std::generic_category().message(error));
+  return 0;
 }
 
-size_t FrameSocket::moved(ssize_t result) {
-  if (result < 0 && errno != EAGAIN && errno != EINTR) end("TCP reports: " + std::generic_category().message(errno));
-  return static_cast<size_t>(std::max<ssize_t>(result, 0));
+void FrameSocket::stop() {
+  is_stopped_ = true;
+  backlog_.clear();
 }
 
 void FrameSocket::end(std::string reason) {
   failure_ = std::move(reason);
-  backlog_.clear();
+  stop();
 }
 
 FrameSocket::Prefix FrameSocket::prefix_at(size_t offset) const {
@@ -101,14 +105,20 @@ FrameSocket::Prefix FrameSocket::prefix_at(size_t offset) const {
 }
 
 int FrameSocket::read() {
-  if (!failure_.empty()) return 0;
-  if (placed_) return read_in_place();
+  if (is_stopped_) return 0;
+  if (!storage_) buffer_ = (storage_ = buffers_.take())->start();
+  const int events = placed_ ? read_in_place() : read_into_buffer();
+  if (filled_ == 0) buffers_.give_back(std::move(storage_));
+  return events;
+}
+
+int FrameSocket::read_into_buffer() {
   const size_t bytes = receive(buffer_ + filled_, next_read_);
   if (bytes == 0) return 0;
   filled_ += bytes;
   deliver_whole_frames();
   next_read_ = kFirstRead - filled_;
-  if (filled_ >= sizeof(Prefix) && failure_.empty()) {
+  if (filled_ >= sizeof(Prefix) && !is_stopped_) {
     next_read_ = prefix_at(0).whole() - filled_ + kLookAhead;
     try_placing();
   }
@@ -117,12 +127,15 @@ int FrameSocket::read() {
 
 void FrameSocket::deliver_whole_frames() {
   size_t start = 0;
-  while (filled_ - start >= sizeof(Prefix)) {
+  while (filled_ - start >= sizeof(Prefix) && !is_stopped_) {
     const Prefix prefix = prefix_at(start);
-    if (size_t{prefix.head} + prefix.payload > largest_) return end("it has sent a frame that is too long");
+    if (size_t{prefix.head} + prefix.payload > buffers_.largest_frame())
+      return end("it has sent a frame that is too long");
     if (filled_ - start < prefix.whole()) break;
     const std::byte* head = buffer_ + start + sizeof(Prefix);
-    receiver_.receive({{head, prefix.head}, {buffer_ + start + prefix.before_payload(), prefix.payload}});
+    has_heard_goodbye_ = prefix.whole() == sizeof(Prefix);
+    if (!has_heard_goodbye_)
+      receiver_.receive({{head, prefix.head}, {buffer_ + start + prefix.before_payload(), prefix.payload}});
     start += prefix.whole();
   }
   filled_ -= start;
@@ -157,4 +170,4 @@ int FrameSocket::read_in_place() {
   return bytes > 0 ? 1 : 0;
 }
 
-}  // namespace farside
+}  // namespace farside::tcp

@@ -32,7 +32,8 @@ NetworkBtl& Transports::network(BtlChoice choice) {
                                                                      .watch_unmaps = ompi::watch_unmaps,
                                                                      .job = site().job,
                                                                      .device = site().device,
-                                                                     .is_named = settings_.btl == choice});
+                                                                     .is_named = settings_.btl == choice,
+                                                                     .tcp = site().tcp});
   epoll_event readable{EPOLLIN, {}};
   if (epoll_ctl(network_descriptor(), EPOLL_CTL_ADD, opened->wake_descriptor(), &readable) != 0)
     fail_call(Fault::other, "watch a btl's events");

@@ -26,6 +26,11 @@ class Transports {
   // Opened on first use. Throws if it cannot be used.
   NetworkBtl& network(BtlChoice choice);
   bool has_network() const { return !networks_.empty(); }
+  // Whether some team has come to rely on the btl.
+  bool is_chosen(BtlChoice choice) const { return is_chosen_[index_of(choice)]; }
+  void note_chosen(BtlChoice choice) { is_chosen_[index_of(choice)] = true; }
+  // True only the first time.
+  bool may_warn_of_fallback() { return !std::exchange(has_warned_of_fallback_, true); }
   // For a btl that a team owns.
   void add(Btl& btl) { btls_.push_back(&btl); }
   void remove(Btl& btl) { std::erase(btls_, &btl); }
@@ -46,6 +51,8 @@ class Transports {
   File network_events_;
   std::map<BtlChoice, std::unique_ptr<NetworkBtl>> networks_;
   std::vector<Btl*> btls_;
+  std::array<bool, kBtls.size()> is_chosen_{};
+  bool has_warned_of_fallback_ = false;
   bool has_warned_of_registration_ = false;
 };
 

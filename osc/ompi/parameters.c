@@ -32,7 +32,7 @@ void farside_register_parameters(void) {
   add_parameter("progress_thread", MCA_BASE_VAR_TYPE_BOOL, &farside_parameters.progress_thread,
                 "Serve other ranks from a thread while this one computes");
   add_parameter("tcp_lanes", MCA_BASE_VAR_TYPE_BOOL, &farside_parameters.tcp_lanes,
-                "Open a plain socket to a busy peer that UCX reaches by TCP");
+                "Let btl auto open TCP sockets of its own; if false, it takes pml where there is only TCP");
   add_parameter("cross_memory", MCA_BASE_VAR_TYPE_BOOL, &farside_parameters.cross_memory,
                 "Reach private memory on the same host with process_vm_readv and process_vm_writev");
   add_parameter("cpu_atomics", MCA_BASE_VAR_TYPE_BOOL, &farside_parameters.cpu_atomics,

@@ -23,9 +23,37 @@ const char* farside_btl_help() {
 namespace farside {
 namespace {
 
+std::string from_environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+TcpSetup read_tcp_setup() {
+  constexpr int kUsualFirstPort = 1024;
+  const farside_tcp_parameters given = farside_read_tcp_parameters();
+  TcpSetup setup{.include = given.if_include,
+                 .exclude = given.if_exclude,
+                 .ucx_devices = from_environment("UCX_NET_DEVICES"),
+                 .timeout_seconds = static_cast<uint32_t>(farside_parameters.timeout_seconds)};
+  if (given.port_min <= 0 && given.port_range <= 0) return setup;
+  setup.first_port = given.port_min > 0 && given.port_min <= UINT16_MAX ? given.port_min : kUsualFirstPort;
+  const int ports_above = UINT16_MAX - setup.first_port;
+  setup.last_port =
+      setup.first_port + (given.port_range > 0 ? std::min(given.port_range - 1, ports_above) : ports_above);
+  return setup;
+}
+
 Site read_site() {
-  const char* device = farside_parameters.device;
-  return {.job = {farside_job_size(), farside_ranks_on_node(), ompi::rank_on_node()}, .device = device ? device : ""};
+  Site site{.job = {farside_job_size(), farside_ranks_on_node(), ompi::rank_on_node()},
+            .device = farside_parameters.device ? farside_parameters.device : "",
+            .tcp = read_tcp_setup(),
+            .pml = farside_pml_name(),
+            .ofi_providers = farside_ofi_providers(),
+            .ucx_transports = from_environment("UCX_TLS"),
+            .ports = list_fabric_ports("/sys/class")};
+  while (const char* name = farside_pml_transport(static_cast<int>(site.transports.size())))
+    site.transports.emplace_back(name);
+  return site;
 }
 
 }  // namespace

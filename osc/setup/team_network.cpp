@@ -2,57 +2,92 @@
 
 #include <algorithm>
 
+#include "common/trace.hpp"
 #include "osc/engine/guard.hpp"
+#include "osc/setup/network_choice.hpp"
+#include "osc/setup/probe.hpp"
 #include "osc/setup/team.hpp"
 
 namespace farside {
+namespace {
 
-void TeamNetwork::connect(const ompi::Communicator& comm) {
-  const BtlChoice wanted = engine_.settings().btl;
-  for (const auto& [row_choice, name, open] : kBtls) {
-    const BtlChoice choice = row_choice;
-    if (!open || (wanted != choice && wanted != BtlChoice::automatic)) continue;
-    const std::optional<Error> error = attempt([&] { connect_network(comm, choice); });
-    if (!error) return;
-    if (wanted == choice) throw Error(*error);
-    network_ = nullptr;
-    agree(comm, [&] { passed_over_ += text("; not ", name_of(choice), ", because ", error->what()); });
-  }
-  connect_pml(comm);
+std::string explain(BtlChoice btl, const std::string& device, std::string_view reason) {
+  return text("; ", name_of(btl), device.empty() ? "" : " on ", device, ", because ", reason);
 }
 
-void TeamNetwork::connect_network(const ompi::Communicator& comm, BtlChoice choice) {
+}  // namespace
+
+void TeamNetwork::connect(const ompi::Communicator& comm) {
+  const BtlChoice named = engine_.settings().btl;
+  named == BtlChoice::automatic ? connect_best(comm) : connect_btl(comm, named, "osc_farside_btl names it");
+}
+
+void TeamNetwork::connect_best(const ompi::Communicator& comm) {
+  const std::vector<Findings> findings = farside::gather(comm, [&] {
+    const Guard guard(engine_);
+    return findings_at(engine_.transports().site());
+  });
+  std::vector<Rejection> rejections;
+  NetworkChoice choice{};
+  std::optional<Error> error;
+  do {
+    agree(comm, [&] {
+      if (error) rejections.push_back({choice.btl, error->what()});
+      choice = choose_network(engine_.settings(), findings, rejections);
+      if (choice.btl == BtlChoice::automatic) fail(Fault::other, "no btl is left: ", choice.reason);
+    });
+    error = attempt([&] { connect_btl(comm, choice.btl, choice.reason); });
+  } while (error && choice.btl != BtlChoice::pml);
+  if (error) throw Error(*error);
+
+  const Guard guard(engine_);
+  // Each rank takes note, so that the rank 0 of a smaller communicator does not say it again.
+  if (!choice.loss.empty() && engine_.transports().may_warn_of_fallback() && team_.rank() == 0) {
+    trace::line(choice.loss, ": the btl is ", btl_name(), ", because ", choice.reason, ". Set osc_farside_btl to ",
+                btl_name(), " to accept that");
+  }
+}
+
+void TeamNetwork::connect_btl(const ompi::Communicator& comm, BtlChoice choice, std::string_view reason) {
+  network_ = nullptr;
+  choice == BtlChoice::pml ? connect_pml(comm, reason) : connect_network(comm, choice, reason);
+  btl_ = choice;
+}
+
+void TeamNetwork::connect_network(const ompi::Communicator& comm, BtlChoice choice, std::string_view reason) {
   struct Offer {
     size_t address_length;
     bool has_atomics;
   };
+  const uint64_t token = team_.next_token();
+  std::optional<Probe> probe;
+  bool is_in_use = false;
   size_t longest = 0;
   bool atomics = true;
   for (const Offer& offer : farside::gather(comm, [&] {
+         probe.emplace(team_, token);
          const Guard guard(engine_);
          network_ = &engine_.transports().network(choice);
+         is_in_use = engine_.transports().is_chosen(choice);
+         explanation_ = explain(choice, network_->device(), reason);
          return Offer{network_->address().size(), network_->has_atomics()};
        })) {
     longest = std::max(longest, offer.address_length);
     atomics = atomics && offer.has_atomics;
   }
   addresses_ = Gathered(comm, network_->address(), longest);
+  // Endpoints are made on first use, when it is too late to choose another btl.
+  if (probe) probe->run(comm, !is_in_use);
 
-  // Endpoints are made on first use, when it is too late to choose another btl, so each rank tries one now.
-  agree(comm, [&] {
-    const Guard guard(engine_);
-    int other = team_.rank();
-    while (team_.is_on_this_host(other)) other = (other + 1) % team_.size();
-    if (!endpoint(other).failure().empty())
-      fail(Fault::other, "rank ", other, " is unreachable: ", endpoint(other).failure());
-  });
-  btl_ = choice;
+  const Guard guard(engine_);
+  engine_.transports().note_chosen(choice);
   all_have_nic_atomics_ = atomics;
 }
 
-void TeamNetwork::connect_pml(const ompi::Communicator& comm) {
+void TeamNetwork::connect_pml(const ompi::Communicator& comm, std::string_view reason) {
   agree(comm, [&] {
     pml_ = std::make_unique<PmlBtl>(engine_.transports().receiver(), comm.make_point_to_point());
+    explanation_ = explain(BtlChoice::pml, {}, reason);
     const Guard guard(engine_);
     engine_.transports().add(*pml_);
   });

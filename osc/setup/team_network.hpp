@@ -13,7 +13,7 @@ class Team;
 
 class TeamNetwork {
  public:
-  TeamNetwork(Engine& engine, const Team& team) : engine_(engine), team_(team) {}
+  TeamNetwork(Engine& engine, Team& team) : engine_(engine), team_(team) {}
   TeamNetwork(const TeamNetwork&) = delete;
   TeamNetwork& operator=(const TeamNetwork&) = delete;
   ~TeamNetwork() { shut_down(); }
@@ -24,8 +24,8 @@ class TeamNetwork {
   void shut_down();
 
   std::string_view btl_name() const { return name_of(btl_); }
-  // For the `windows` trace: why the btl is not a better one, or empty.
-  const std::string& explanation() const { return passed_over_; }
+  // For the `windows` trace: the device, and why this btl was chosen.
+  const std::string& explanation() const { return explanation_; }
   // Whether the progress thread can serve it.
   bool has_async_progress() const { return !pml_; }
   // The btl, if it can do RDMA in this process.
@@ -37,16 +37,18 @@ class TeamNetwork {
   NetworkEndpoint& network_endpoint(int rank);
 
  private:
-  void connect_network(const ompi::Communicator& comm, BtlChoice choice);
-  void connect_pml(const ompi::Communicator& comm);
+  void connect_best(const ompi::Communicator& comm);
+  void connect_btl(const ompi::Communicator& comm, BtlChoice choice, std::string_view reason);
+  void connect_network(const ompi::Communicator& comm, BtlChoice choice, std::string_view reason);
+  void connect_pml(const ompi::Communicator& comm, std::string_view reason);
 
   Engine& engine_;
-  const Team& team_;
+  Team& team_;
   BtlChoice btl_ = BtlChoice::pml;
   NetworkBtl* network_ = nullptr;
   Gathered addresses_;
   bool all_have_nic_atomics_ = false;
-  std::string passed_over_;
+  std::string explanation_;
   std::unique_ptr<PmlBtl> pml_;
 };
 

@@ -31,6 +31,7 @@ class UserCase(JobCase):
             "HOME": self.home,
             "PATH": f"{MPIRUN.parent}:{os.environ['PATH']}",
             "UCX_NET_DEVICES": "lo",
+            "FI_TCP_IFACE": "lo",
             "OMPI_MCA_btl": "self,tcp",
             "OMPI_MCA_btl_tcp_if_include": "lo",
             "OMPI_MCA_mpi_yield_when_idle": 1,
@@ -148,7 +149,10 @@ class Checking(UserCase):
             r"cross-memory +no: .*\n +.*process_vm_writev",
             f"btl ucx +{'yes' if HAS_UCX else 'no: '}",
             r"btl verbs +no: .+\n +It needs an RDMA device",
+            "btl ofi +(yes|no: )",
+            "btl tcp +yes",
             "btl pml +yes",
+            "between hosts +tcp on lo, because the hosts have nothing faster than TCP$",
             "plain mpirun +(yes|no)",
         ):
             self.assertRegex(report, f"(?m)^{line}")
