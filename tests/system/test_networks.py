@@ -29,7 +29,9 @@ class TwoHosts(JobCase):
         launcher = mpirun(parameters, device="eth0", seconds=90)
         slots = f"h1:{ranks // 2},h2:{ranks // 2}"
         ranks_on_hosts = ["--host", slots, "-n", str(ranks), "env", "-u", "UCX_NET_DEVICES"]
-        return self.output_of([TESTHOSTS, "2", *network, *launcher, *ranks_on_hosts, *program])
+        output = self.output_of([TESTHOSTS, "2", *network, *launcher, *ranks_on_hosts, *program])
+        # mpirun says this whenever its child is the faster of the two.
+        return re.sub(r".*plm:\w+: Warning: setpgid.*\n", "", output)
 
     def sleeping_target(self) -> Words:
         (self.scratch / "reached").unlink(missing_ok=True)
