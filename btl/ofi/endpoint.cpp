@@ -123,7 +123,7 @@ bool OfiEndpoint::post_piece(Operation& operation) {
 
   posted.endpoint = this;
   posted.message = std::move(operation.message);
-  if (posted.message) return true;
+  if (operation.kind == Operation::Kind::send) return true;
   const size_t bytes = posted.local.iov_len;
   const bool is_read = operation.kind == Operation::Kind::read;
   if (!posted.bounce) posted.pinned = operation.pinned.value_or(Ref<rdma::PinnedMemory>());
@@ -171,12 +171,21 @@ ssize_t OfiEndpoint::call_provider(Operation::Kind kind, Posted& posted) {
 }
 
 // The providers on TCP do not report a closed connection. They try to make a new one, and have no room until then.
+// Nothing else makes them refuse a peer's share of the slots.
 void OfiEndpoint::note_refusal(ssize_t result) {
   if (result != -FI_EAGAIN)
     return abandon(text("libfabric reports: ", library().fi_strerror(static_cast<int>(-result))));
-  if (!resources_.is_tcp || !has_connected_ || posted_count_ > 0) return;
-  if (!refused_since_) refused_since_ = Clock::now();
+  if (!resources_.is_tcp || !has_connected_) return;
+  if (!refused_since_) refused_since_ = resources_.now;
   if (resources_.now - *refused_since_ > kTimeToCallClosed) abandon("libfabric's TCP connection has closed");
+}
+
+// Long sends never complete once their connection has closed, and an empty frame finds that out.
+void OfiEndpoint::knock_if_stuck() {
+  const bool is_stuck = !std::exchange(has_completed_, false) && posted_count_ > 0;
+  if (!is_stuck || !failure().empty() || refused_since_) return;
+  if (waiting_.empty() || waiting_.front().message) waiting_.push_front({Operation::Kind::send});
+  if (!is_in_backlog_) post_waiting();
 }
 
 void OfiEndpoint::complete(Posted& posted) {
@@ -187,6 +196,7 @@ void OfiEndpoint::complete(Posted& posted) {
   posted.endpoint = nullptr;
   resources_.spare_slots.push_back(&posted);
   --posted_count_;
+  has_completed_ = true;
   ++resources_.counters.completions;
 }
 

@@ -78,6 +78,8 @@ class OfiEndpoint final : public NetworkEndpoint {
   // For the endpoints taken off the backlog. Returns the number of events.
   int advance();
   void complete(Posted& posted);
+  // On TCP, at intervals.
+  void knock_if_stuck();
 
  private:
   int post_waiting();
@@ -93,6 +95,7 @@ class OfiEndpoint final : public NetworkEndpoint {
   size_t posted_count_ = 0;
   bool is_in_backlog_ = false;
   bool has_connected_ = false;
+  bool has_completed_ = false;  // Anything, since the last knock_if_stuck().
   std::optional<Clock::time_point> refused_since_;
 };
 

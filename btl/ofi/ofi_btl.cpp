@@ -12,7 +12,7 @@ namespace {
 // The provider keeps what arrives beyond these.
 constexpr size_t kMostReceives = 32;
 constexpr size_t kCompletionsPerRead = 32;
-constexpr std::chrono::milliseconds kChoreInterval{100};
+constexpr std::chrono::milliseconds kChoreInterval{250};
 
 // Starts the btl's address. The provider's name for the endpoint follows.
 struct Card {
@@ -111,6 +111,8 @@ class OfiBtl final : public NetworkBtl {
     if (now - last_chores_ < kChoreInterval) return;
     last_chores_ = now;
     resources_.cache.forget_unmapped();
+    if (!resources_.is_tcp || resources_.spare_slots.size() == resources_.slots.size()) return;
+    for (const auto& [process, endpoint] : endpoints_) endpoint->knock_if_stuck();
   }
 
   // Nothing announces that a provider has room again.
@@ -146,7 +148,7 @@ class OfiBtl final : public NetworkBtl {
       if (posted.endpoint) {
         posted.endpoint->complete(posted);
       } else {
-        receiver_.receive({{static_cast<const std::byte*>(posted.local.iov_base), entry.len}, {}});
+        if (entry.len > 0) receiver_.receive({{static_cast<const std::byte*>(posted.local.iov_base), entry.len}, {}});
         idle_receives_.push_back(&posted);
       }
     }

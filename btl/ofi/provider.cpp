@@ -23,7 +23,7 @@ std::string_view domain_of(const fi_info& info) { return info.domain_attr->name 
 // efa-direct has no flow control, and serves RDMA only to peers that the target has already addressed.
 bool is_usable(const fi_info& info) { return fabric_of(info) != "efa-direct"; }
 
-// Providers name a domain after its device, some with a suffix such as "-rdm".
+// efa's domains have a suffix after the NIC's name.
 bool is_on(const fi_info& info, const std::string& device) {
   return domain_of(info) == device ||
          (info.nic && info.nic->device_attr && info.nic->device_attr->name && device == info.nic->device_attr->name);

@@ -55,8 +55,9 @@ UcxPlan plan_ucx(const UcxSituation& situation) {
   UcxPlan plan{common, {}};
   UcxSettings& messages = plan.messages;
   messages.emplace_back("MAX_EAGER_RAILS", "1");
-  // Sending in place needs a registration on an RDMA device, which read-only memory or a low ulimit -l refuses.
-  messages.emplace_back("ZCOPY_THRESH", fast.empty() ? "4k" : "inf");
+  // Sending in place needs a registration on an RDMA device, which read-only memory or a low ulimit -l refuses. On TCP,
+  // UCX 1.13 aborts if the connection is reset meanwhile.
+  messages.emplace_back("ZCOPY_THRESH", "inf");
   if (!situation.is_named) {
     messages.emplace_back("TLS", fast);
   } else if (situation.transports == "all") {
@@ -64,6 +65,7 @@ UcxPlan plan_ucx(const UcxSituation& situation) {
   }
   if (situation.is_named && allows(situation.transports, kTcp)) {
     const std::string tcp = situation.prefixes_tcp_settings ? "TCP_" : "";
+    messages.emplace_back(tcp + "TX_SEG_SIZE", std::to_string(kUcxSegment));
     messages.emplace_back(tcp + "RX_SEG_SIZE", std::to_string(kUcxSegment));
     messages.emplace_back(tcp + "PUT_ENABLE", "n");
     messages.emplace_back(tcp + "KEEPIDLE", "inf");

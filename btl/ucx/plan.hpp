@@ -9,7 +9,7 @@
 
 namespace farside {
 
-// A frame fits one TCP segment of UCX, so it leaves from the user's buffer and is executed where it is received.
+// A frame fits one TCP segment of UCX, so it is executed where it is received.
 constexpr size_t kUcxSegment = 258 * kKiB;
 // UCX copies shorter puts and gets, and registers the buffer of the others.
 constexpr size_t kUcxRegistersFrom = 16 * kKiB;

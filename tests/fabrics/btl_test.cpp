@@ -11,12 +11,12 @@ namespace {
 class Fabric : public BtlTest, public testing::WithParamInterface<std::string> {
  protected:
   std::unique_ptr<NetworkBtl> open(NetworkSetup setup) override {
+    setup.is_named = GetParam() == "ucx" || GetParam() == "tcp";
     if (GetParam() != "ucx") {
       setenv("FARSIDE_PLAYS", GetParam().c_str(), 1);
       return open_ofi(setup);
     }
     setup.device = "lo";
-    setup.is_named = true;
     return open_ucx(setup);
   }
 };
@@ -37,13 +37,40 @@ TEST_P(Fabric, AbandoningAPeerThatNeverPollsLetsGoOfAllAndSparesTheOthers) {
   Node& third = add_node(0xc);
   const Data payload(a().to(b()).limits().largest - 8);
   for (size_t sent = 0; sent < 32 * kMiB; sent += payload.size()) a().send(a().to(b()), Data(8), payload);
-  for (int i = 0; i < 100; ++i) poll(a());
+  for (int seconds = 0; seconds < 300; ++seconds) {
+    a().btl->keep_time(Clock::now() + std::chrono::seconds(seconds));
+    a().btl->poll();
+  }
+  ASSERT_EQ(a().to(b()).failure(), "");
   ASSERT_GT(a().unsent.borrowing, 0);
   a().to(b()).abandon("it is silent");
   repeat_until([&] { return a().unsent.messages == 0; }, [&] { poll(a()); });
   EXPECT_EQ(a().unsent.borrowing, 0);
   EXPECT_EQ(a().to(b()).failure(), "it is silent");
   connect(a(), third);
+}
+
+class Tcp : public Fabric {};
+
+TEST_P(Tcp, AClosedConnectionFailsTheSendsThatWaitForIt) {
+  connect(a(), b());
+  Endpoint& endpoint = a().to(b());
+  const Data payload(endpoint.limits().largest - 8);
+  for (size_t sent = 0; sent < 32 * kMiB; sent += payload.size()) a().send(endpoint, Data(8), payload);
+  b().btl.reset();
+  poll_until([&] { return a().unsent.messages == 0; });
+  EXPECT_TRUE(contains(endpoint.failure(), GetParam() == "ucx" ? "UCX reports: " : "libfabric"));
+}
+
+TEST_P(Tcp, AConnectionThatClosedWhileIdleFailsALaterSend) {
+  connect(a(), b());
+  Endpoint& endpoint = a().to(b());
+  b().btl.reset();
+  poll_until([&] {
+    if (a().unsent.messages == 0) a().send(endpoint, Data(8));
+    return !endpoint.failure().empty();
+  });
+  EXPECT_TRUE(contains(endpoint.failure(), GetParam() == "ucx" ? "UCX reports: " : "libfabric"));
 }
 
 class Rdma : public Fabric {};
@@ -79,7 +106,8 @@ TEST_P(Rdma, AnAbandonedReadLeavesItsBufferAlone) {
 }
 
 std::string name_of(const testing::TestParamInfo<std::string>& info) { return info.param; }
-INSTANTIATE_TEST_SUITE_P(, Fabric, testing::Values("ucx", "cxi", "efa", "efa_direct", "opx"), name_of);
+INSTANTIATE_TEST_SUITE_P(, Fabric, testing::Values("ucx", "cxi", "efa", "efa_direct", "opx", "tcp"), name_of);
+INSTANTIATE_TEST_SUITE_P(, Tcp, testing::Values("ucx", "tcp"), name_of);
 INSTANTIATE_TEST_SUITE_P(, Rdma, testing::Values("cxi", "cxi_with_own_keys", "efa", "efa_direct"), name_of);
 
 }  // namespace

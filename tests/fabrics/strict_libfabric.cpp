@@ -1,4 +1,4 @@
-// A libfabric.so.1 that plays a provider which needs hardware, on top of the real library's tcp provider on loopback.
+// A libfabric that plays a provider which needs hardware, on top of the real library's tcp provider on loopback.
 // It demands that provider's modes, keeps its limits, and ends the process at the first call that breaks one.
 // FARSIDE_PLAYS names the part.
 #include <dlfcn.h>
@@ -34,13 +34,14 @@ constexpr size_t kGiB = size_t{1} << 30;
 constexpr int kCxi = FI_MR_ENDPOINT | FI_MR_ALLOCATED;
 constexpr int kEfa = FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_VIRT_ADDR;
 constexpr int kScalable = 2;  // FI_MR_SCALABLE, which is deprecated.
-constexpr std::array<Part, 5> kParts{{
+constexpr std::array<Part, 6> kParts{{
     {"cxi", "cxi", 0, kCxi | FI_MR_PROV_KEY, 8, kGiB, kGiB, Waking::works},
     {"cxi_with_own_keys", "cxi", 0, kCxi, 4, kGiB, kGiB, Waking::works},
     {"efa", "efa", 0, kEfa, 8, kGiB, kGiB, Waking::refused},
     // The modes of efa-direct, and a limit on RDMA that tests reach.
     {"efa_direct", "efa", FI_CONTEXT2, kEfa | FI_MR_LOCAL, 8, 8928, 100'000, Waking::works},
     {"opx", "opx", FI_CONTEXT2 | FI_ASYNC_IOV, kScalable, 8, kGiB, 0, Waking::accepted_without_descriptor},
+    {"tcp", "tcp", 0, 0, 8, kGiB, 0, Waking::works},
 }};
 // FI_OPT_MAX_MSG_SIZE
 constexpr int kLongestMessageOption = 12;

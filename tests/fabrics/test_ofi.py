@@ -1,19 +1,20 @@
 """The system tests on btl/ofi. The classes inherit their checks, so run only their own tests, with `-k on_ofi`."""
 
 import re
+import unittest
 
 import test_addresses
 import test_faults
 import test_progress_thread
 from job_case import PROGRAMS, JobCase, trouble
-from mpi_launch import BUILD, IN_NAMESPACES, Words, farside, mpirun, on_hosts
+from mpi_launch import BUILD, IN_NAMESPACES, IS_OPEN_MPI_5, Words, farside, mpirun, on_hosts
 
 ON_LOOPBACK = farside(btl="ofi", device="lo", ranks_per_host=1)
 BETWEEN_HOSTS = farside(btl="ofi", device="eth0")
 
 
 def playing(part: str) -> Words:
-    return ["env", f"FARSIDE_PLAYS={part}", f"LD_LIBRARY_PATH={BUILD}/tests/fabrics/strict"]
+    return ["env", f"FARSIDE_PLAYS={part}", f"LD_PRELOAD={BUILD}/tests/fabrics/libload_strict.so"]
 
 
 class Addresses(test_addresses.AddressCase):
@@ -32,6 +33,7 @@ class Faults(test_faults.Faults):
             with self.subTest(wait):
                 self.assert_rank_one_is_lost([*launcher, *trouble("killed_peer", wait)], "(its process|libfabric)")
 
+    @unittest.skipIf(IS_OPEN_MPI_5, "Open MPI 5 ends the job when its own TCP connection closes")
     def test_a_closed_connection_on_ofi(self) -> None:
         job = ["-n", "2", PROGRAMS / "rdma_scenarios", "dying_target", "0"]
         self.assert_rank_one_is_lost([*self.between_hosts(), *job], "libfabric")

@@ -21,7 +21,9 @@ Data pattern(size_t bytes, unsigned seed) {
   return data;
 }
 
-void report_unmap(void* start, size_t bytes) { unmap_listener(start, bytes); }
+void report_unmap(void* start, size_t bytes) {
+  if (unmap_listener) unmap_listener(start, bytes);
+}
 
 bool watch_unmaps(UnmapListener listener) {
   unmap_listener = listener;

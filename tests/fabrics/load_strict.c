@@ -1,0 +1,9 @@
+/* Gives strict_libfabric.cpp to whoever loads libfabric at run time. An Open MPI that links libfabric keeps the real
+ * one. */
+#include <dlfcn.h>
+#include <string.h>
+
+void* dlopen(const char* file, int mode) {
+  void* (*real)(const char*, int) = (void* (*)(const char*, int))dlsym(RTLD_NEXT, "dlopen");
+  return real(file && strcmp(file, "libfabric.so.1") == 0 ? FARSIDE_STRICT_LIBFABRIC : file, mode);
+}
