@@ -22,6 +22,7 @@ def common_parser(description: str | None) -> argparse.ArgumentParser:
     add("--steady", action="store_true", help="repeat a round in which a hypervisor moved the cores apart or together")
     add("--seconds", type=float, help="time for each row in each round (default: %(default)s)")
     add("--peer-prefix", type=Path, action="append", default=[], metavar="DIR", help="another Open MPI or an MPICH")
+    add("--peer-btl", action="append", default=[], metavar="BTL", help="Farside on that btl, as the peer farside-BTL")
     add("--only", nargs="+", metavar="NAME", help="implementations to run, such as farside sm ompi5-rdma mpich")
     add("--mca", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help="a parameter for Farside")
     add("--timeout", type=float, default=15, help="seconds past its time after which a row is stopped (15)")

@@ -88,7 +88,7 @@ class OpenMpi:
 
     def farside(self, components: Path, parameters: dict[str, str]) -> Implementation:
         # Parameters can make Farside use its network path within a host.
-        environment = {"UCX_NET_DEVICES": "lo"} if self.placement.hosts == 1 else {}
+        environment = {"UCX_NET_DEVICES": "lo", "FI_TCP_IFACE": "lo"} if self.placement.hosts == 1 else {}
         return self.implementation(FARSIDE, f"{components}:SYSTEM_DEFAULT", {"osc": FARSIDE} | parameters, environment)
 
     def peers(self, name_prefix: str = "") -> list[Implementation]:
@@ -159,13 +159,21 @@ def own_benchmark(build: Path) -> Path:
 
 
 def choose_implementations(
-    build: Path, peer_prefixes: list[Path], only: list[str] | None, parameters: dict[str, str], placement: Placement
+    build: Path,
+    peer_prefixes: list[Path],
+    peer_btls: list[str],
+    only: list[str] | None,
+    parameters: dict[str, str],
+    placement: Placement,
 ) -> tuple[list[Implementation], Implementation]:
     """The implementations to compare, and the one that starts the ranks for the floors."""
     system = system_open_mpi(own_benchmark(build), placement)
     components = build / "components"
     stock = system.peers()
     available = [system.farside(components, parameters), *stock]
+    for btl in peer_btls:
+        on_btl = system.farside(components, parameters | {"osc_farside_btl": btl})
+        available.append(replace(on_btl, name=f"{FARSIDE}-{btl}"))
     for prefix in peer_prefixes:
         available += peers_under(prefix.resolve(), build, placement)
 

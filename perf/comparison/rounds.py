@@ -36,7 +36,12 @@ class Comparison:
             print("Both ranks share one processor, so these times say little.", file=sys.stderr)
             arguments.steady = False
         self.implementations, self.machine = choose_implementations(
-            arguments.build, arguments.peer_prefix, arguments.only, dict(arguments.mca), self.placement
+            arguments.build,
+            arguments.peer_prefix,
+            arguments.peer_btl,
+            arguments.only,
+            dict(arguments.mca),
+            self.placement,
         )
         self.names = [implementation.name for implementation in self.implementations]
         self.earlier = [record for path in arguments.skip_failures_in for record in read_records(path)]
