@@ -1,6 +1,7 @@
 #include "common/memory/pool.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <boost/interprocess/mem_algo/rbtree_best_fit.hpp>
 #include <boost/interprocess/sync/mutex_family.hpp>
 
@@ -39,15 +40,20 @@ bool discard_free_stretches(Arena::Chunk chunk) {
 
 }  // namespace
 
-struct alignas(Allocator::Alignment) Pool::Prefix {
-  Chunk* chunk;
-  uint32_t size;
-  uint32_t lead;
-};
-
 std::byte* Pool::allocate(size_t bytes, size_t alignment) {
+  static_assert(Allocator::Alignment >= sizeof(Prefix));
   alignment = std::max(alignment, sizeof(Prefix));
-  const size_t size = alignment + bytes;
+  const size_t size = alignment + round_up(bytes, sizeof(Prefix));
+  const size_t bin = size / sizeof(Prefix);
+  const bool is_at_hand = alignment == sizeof(Prefix) && bin < recent_.size() && recent_[bin].count > 0;
+  std::byte* block = is_at_hand ? reinterpret_cast<std::byte*>(recent_[bin].blocks[--recent_[bin].count] + 1)
+                                : allocate_anew(size, alignment);
+  live_ += size;
+  most_live_ = std::max(most_live_, live_);
+  return block;
+}
+
+[[gnu::noinline]] std::byte* Pool::allocate_anew(size_t size, size_t alignment) {
   for (Chunk& chunk : chunks_) {
     if (size >= chunk.refused) continue;
     if (std::byte* block = allocate_in(chunk, size, alignment)) return block;
@@ -64,16 +70,16 @@ std::byte* Pool::allocate_in(Chunk& chunk, size_t size, size_t alignment) {
   const size_t lead = alignment - (reinterpret_cast<uintptr_t>(start) & (alignment - 1));
   new (start + lead - sizeof(Prefix)) Prefix{&chunk, static_cast<uint32_t>(size), static_cast<uint32_t>(lead)};
   ++chunk.blocks;
-  live_ += size;
-  most_live_ = std::max(most_live_, live_);
   return start + lead;
 }
 
 Pool::Chunk& Pool::grow(size_t size) {
-  drop_empty_chunks();
+  drop_empty_chunks(nullptr);
   size_t total = 0;
   for (const Chunk& chunk : chunks_) total += chunk.memory.size();
-  const size_t bytes = std::max(size + page_size(), std::clamp(total / 2, kSmallestChunk, kLargestGrowth));
+  // With room for any other block of about this size, once this one is freed.
+  const size_t roomy = std::max(std::bit_ceil(size - std::min(size, page_size())), size) + 2 * page_size();
+  const size_t bytes = std::max(roomy, std::clamp(total / 2, kSmallestChunk, kLargestGrowth));
   std::list<Chunk> added{{*this, {}}};
   const Arena::Chunk memory = added.front().memory = arena_.take(bytes, 1, use_);
   new (memory.data()) Allocator(memory.size(), 0);
@@ -82,28 +88,52 @@ Pool::Chunk& Pool::grow(size_t size) {
 }
 
 void Pool::free(void* block) noexcept {
-  const Prefix prefix = static_cast<Prefix*>(block)[-1];
-  Chunk& chunk = *prefix.chunk;
-  allocator_of(chunk.memory).deallocate(static_cast<std::byte*>(block) - prefix.lead);
+  Prefix& prefix = static_cast<Prefix*>(block)[-1];
+  Pool& pool = prefix.chunk->pool;
+  pool.live_ -= prefix.size;
+  const size_t bin = prefix.size / sizeof(Prefix);
+  Recent* recent = pool.use_ == Use::alloc_mem && bin < pool.recent_.size() ? &pool.recent_[bin] : nullptr;
+  if (recent && prefix.lead == sizeof(Prefix) && recent->count < recent->blocks.size()) {
+    recent->blocks[recent->count++] = &prefix;
+  } else {
+    release(prefix);
+  }
+  if (pool.most_live_ - pool.live_ > pool.most_idle_ + pool.live_) pool.shed();
+}
+
+[[gnu::noinline]] void Pool::release(Prefix& block) noexcept {
+  Chunk& chunk = *block.chunk;
+  allocator_of(chunk.memory).deallocate(reinterpret_cast<std::byte*>(&block + 1) - block.lead);
   --chunk.blocks;
   chunk.refused = SIZE_MAX;
-  Pool& pool = chunk.pool;
-  pool.live_ -= prefix.size;
-  if (pool.most_live_ - pool.live_ > pool.most_idle_ + pool.live_ / 2) pool.trim();
 }
 
-void Pool::trim() noexcept {
-  drop_empty_chunks();
+// Keeps the largest empty chunk that may be idle, since whatever has emptied it is likely to come again.
+[[gnu::noinline]] void Pool::shed() noexcept {
+  const Chunk* spared = nullptr;
   for (const Chunk& chunk : chunks_) {
-    if (discard_free_stretches(chunk.memory)) arena_.renew(chunk.memory);
+    const size_t size = chunk.memory.size();
+    if (chunk.blocks == 0 && size < most_idle_ && (!spared || size > spared->memory.size())) spared = &chunk;
   }
-  most_live_ = live_;
+  trim_sparing(spared);
 }
 
-void Pool::drop_empty_chunks() noexcept {
+void Pool::trim_sparing(const Chunk* spared) noexcept {
+  for (Recent& recent : recent_) {
+    while (recent.count > 0) release(*recent.blocks[--recent.count]);
+  }
+  drop_empty_chunks(spared);
+  for (const Chunk& chunk : chunks_) {
+    if (&chunk != spared && discard_free_stretches(chunk.memory)) arena_.renew(chunk.memory);
+  }
+  most_live_ = live_ + (spared ? spared->memory.size() : 0);
+}
+
+void Pool::drop_empty_chunks(const Chunk* spared) noexcept {
   chunks_.remove_if([&](const Chunk& chunk) {
-    if (chunk.blocks == 0) arena_.give_back(chunk.memory);
-    return chunk.blocks == 0;
+    const bool goes = chunk.blocks == 0 && &chunk != spared;
+    if (goes) arena_.give_back(chunk.memory);
+    return goes;
   });
 }
 

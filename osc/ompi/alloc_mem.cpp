@@ -28,7 +28,7 @@ bool is_malloc_watched() {
 const bool kIsMallocWatched = is_malloc_watched();
 std::atomic<bool> has_ordinary_blocks{false};
 
-// On null the host calls malloc, and ignores the alignment.
+// On null, Open MPI calls malloc, and ignores the alignment.
 void* allocate_ordinary(size_t bytes, size_t alignment) {
   if (alignment <= alignof(std::max_align_t)) return nullptr;
   has_ordinary_blocks.store(true, std::memory_order_relaxed);

@@ -84,4 +84,6 @@ class Limits(JobCase):
         self.require(limited, "a private /sys/fs/cgroup")
         if "0::" not in Path("/proc/self/cgroup").read_text():
             self.skipTest("needs version 2 of cgroups")
-        self.assert_refused(limited, 600, f"cgroup of rank 0 together ask for more than its memory limit of {512 * MIB}", 2)
+        self.assert_refused(
+            limited, 600, f"cgroup of rank 0 together ask for more than its memory limit of {512 * MIB}", 2
+        )

@@ -54,10 +54,14 @@ bool try_window(kind wanted, bool is_victim) {
 
 void print_footprint() {
   const auto descriptors = std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
-  int mappings = 0;
+  // In bytes, since the kernel joins mappings that happen to be adjacent.
+  unsigned long mapped = 0;
   std::ifstream maps("/proc/self/maps");
-  for (std::string line; std::getline(maps, line);) mappings += line.find("memfd:farside") == std::string::npos ? 0 : 1;
-  printf("left: %ld descriptors, %d mappings\n", descriptors, mappings);
+  for (std::string line; std::getline(maps, line);) {
+    if (line.find("memfd:farside") == std::string::npos) continue;
+    mapped += std::stoul(line.substr(line.find('-') + 1), nullptr, 16) - std::stoul(line, nullptr, 16);
+  }
+  printf("left: %ld descriptors, %lu bytes mapped\n", descriptors, mapped);
 }
 
 }  // namespace
