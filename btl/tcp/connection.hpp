@@ -23,7 +23,7 @@ struct ConnectionId {
   uint64_t caller;  // The process.
   uint64_t serial;
 
-  auto operator<=>(const ConnectionId&) const = default;
+  auto operator<=>(const ConnectionId&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct Greeting {

@@ -21,7 +21,7 @@ struct IpAddress {
 
   bool is_v4() const;
   std::string written() const;
-  auto operator<=>(const IpAddress&) const = default;
+  auto operator<=>(const IpAddress&) const = default;  // NOLINT(modernize-use-nullptr)
 
   std::array<uint8_t, 16> bytes;
 };

@@ -59,7 +59,7 @@ static int tcp_variable(const char* name, mca_base_var_type_t type, void* storag
 }
 
 static int tcp_string(const char* name, char** storage, char* initial) {
-  if (!*storage) *storage = initial; /* Open MPI copies it, and clears it when it drops the variable. */
+  if (mca_base_var_find("opal", "btl", "tcp", name) < 0) *storage = initial; /* Registering copies it. */
   return tcp_variable(name, MCA_BASE_VAR_TYPE_STRING, (void*)storage);
 }
 

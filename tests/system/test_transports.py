@@ -43,8 +43,8 @@ class Transports(JobCase):
     def test_tcp_is_taken_only_if_open_mpi_may_have_nothing_better(self) -> None:
         self.require_component("mtl:ofi")
         for providers, choice in (
-            ("tcp", "tcp; tcp on lo"),
-            ("tcp,gni", "pml; pml, because the hosts have a provider"),
+            ("tcp;ofi_rxm", "tcp; tcp on lo"),
+            ("tcp;ofi_rxm,gni", "pml; pml, because the hosts have a provider"),
         ):
             with self.subTest(providers):
                 host = {"pml": "cm", "mtl": "ofi", "mtl_ofi_provider_include": providers}

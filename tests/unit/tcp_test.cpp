@@ -334,7 +334,13 @@ TEST_F(TcpBtls, FewConnectionsServeManyPeersAndLoseNothing) {
   }
 }
 
-TEST_F(TcpBtls, ALackOfDescriptorsOnlyDelays) {
+class StarvedTcpBtls : public TcpBtls {
+#ifdef __SANITIZE_ADDRESS__
+  void SetUp() override { GTEST_SKIP() << "the sanitizers need descriptors for their own checks"; }
+#endif
+};
+
+TEST_F(StarvedTcpBtls, ALackOfDescriptorsOnlyDelays) {
   std::optional<NoDescriptors> none(std::in_place);
   send_word(guest, host);
   none.reset();
@@ -346,7 +352,7 @@ TEST_F(TcpBtls, ALackOfDescriptorsOnlyDelays) {
   run_until([&] { return host.collector.frames.size() == 1; });
 }
 
-TEST_F(TcpBtls, APeerThatCannotBeCalledIsLostAfterTheTimeout) {
+TEST_F(StarvedTcpBtls, APeerThatCannotBeCalledIsLostAfterTheTimeout) {
   const Rank& impatient = add_rank({}, {.timeout_seconds = 1});
   const NoDescriptors none;
   send_word(impatient, host);
