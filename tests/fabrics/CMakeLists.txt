@@ -31,10 +31,11 @@ farside_mpi_test(fabrics_ucx_three_hosts SECOND_HOST ON --ranks 3 --hosts 3 btl=
 if(NOT FARSIDE_OFI_HEADERS)
   return()
 endif()
-farside_mpi_test(ofi_two_hosts SECOND_HOST UNDER env FI_TCP_IFACE=eth0 ON --ranks 2 --hosts 2 btl=ofi)
+farside_mpi_test(ofi_two_hosts SECOND_HOST ON --ranks 2 --hosts 2 btl=ofi device=eth0 WITH --reduced)
 farside_mpi_test(ofi_mixed_threads SANITIZE ON --ranks 3 btl=ofi device=lo ranks_per_host=2 WITH --reduced --threads)
+farside_mpi_test(ofi_whole_suite ON --ranks 2 --hosts 2 btl=ofi device=eth0)
 farside_mpi_test(ofi_heavy HEAVY ON --ranks 2 btl=ofi device=lo ranks_per_host=1)
-set_property(TEST mpi.ofi_heavy APPEND PROPERTY LABELS slow)
+set_property(TEST mpi.ofi_whole_suite mpi.ofi_heavy APPEND PROPERTY LABELS slow)
 
 # A preloaded library would come before a sanitizer's runtime.
 if(FARSIDE_SANITIZE)
@@ -42,7 +43,7 @@ if(FARSIDE_SANITIZE)
 endif()
 foreach(part cxi efa efa_direct opx)
   farside_mpi_test(ofi_as_${part} SECOND_HOST UNDER env LD_PRELOAD=$<TARGET_FILE:load_strict> FARSIDE_PLAYS=${part}
-                   ON --ranks 2 btl=ofi ranks_per_host=1 WITH --reduced)
+                   ON --ranks 2 btl=ofi device=played0 ranks_per_host=1 WITH --reduced)
 endforeach()
 
 farside_job_test(system.ofi -m unittest discover --verbose --start-directory ../fabrics -k on_ofi)

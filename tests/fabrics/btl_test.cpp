@@ -1,6 +1,7 @@
 // btl/ucx on loopback, and btl/ofi on each part of strict_libfabric.cpp, without MPI.
 #include <algorithm>
 
+#include "btl/ofi/library.hpp"
 #include "btl/ofi/ofi_btl.hpp"
 #include "btl/ucx/ucx_btl.hpp"
 #include "tests/rdma/fixture.hpp"
@@ -10,10 +11,14 @@ namespace {
 
 class Fabric : public BtlTest, public testing::WithParamInterface<std::string> {
  protected:
+  // Once UCX is loaded, it takes dlopen away from load_strict.c.
+  static void SetUpTestSuite() { ofi::library(); }
+
   std::unique_ptr<NetworkBtl> open(NetworkSetup setup) override {
     setup.is_named = GetParam() == "ucx" || GetParam() == "tcp";
     if (GetParam() != "ucx") {
       setenv("FARSIDE_PLAYS", GetParam().c_str(), 1);
+      setup.device = "played0";
       return open_ofi(setup);
     }
     setup.device = "lo";

@@ -4,6 +4,7 @@
 #include <string.h>
 
 void* dlopen(const char* file, int mode) {
-  void* (*real)(const char*, int) = (void* (*)(const char*, int))dlsym(RTLD_NEXT, "dlopen");
+  /* Not dlsym, for which failing_steps has a stand-in. */
+  void* (*real)(const char*, int) = (void* (*)(const char*, int))dlvsym(RTLD_NEXT, "dlopen", "GLIBC_2.34");
   return real(file && strcmp(file, "libfabric.so.1") == 0 ? FARSIDE_STRICT_LIBFABRIC : file, mode);
 }

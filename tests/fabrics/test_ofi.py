@@ -54,7 +54,7 @@ class Faults(test_faults.Faults):
 
     def test_each_failing_step_of_creation_on_ofi(self) -> None:
         job = ["-n", "2", *playing("cxi"), PROGRAMS / "failing_steps"]
-        parameters = farside(btl="ofi", ranks_per_host=1)
+        parameters = farside(btl="ofi", device="played0", ranks_per_host=1)
         output = self.run_job(job, {**parameters, **farside(trace="refs,memory")})
         self.assertIn("made\n", output)
         self.assertIn("refused\n", output)
