@@ -35,7 +35,7 @@ class Faults(test_faults.Faults):
 
     @unittest.skipIf(IS_OPEN_MPI_5, "Open MPI 5 ends the job when its own TCP connection closes")
     def test_a_closed_connection_on_ofi(self) -> None:
-        job = ["-n", "2", PROGRAMS / "rdma_scenarios", "dying_target", "0"]
+        job: Words = ["-n", "2", PROGRAMS / "rdma_scenarios", "dying_target", "0"]
         self.assert_rank_one_is_lost([*self.between_hosts(), *job], "libfabric")
 
     def test_a_cut_link_on_ofi(self) -> None:
@@ -53,7 +53,7 @@ class Faults(test_faults.Faults):
         self.assertRegex(output, r"(?s)PASSED.*counter packets [1-9]")
 
     def test_each_failing_step_of_creation_on_ofi(self) -> None:
-        job = ["-n", "2", *playing("cxi"), PROGRAMS / "failing_steps"]
+        job: Words = ["-n", "2", *playing("cxi"), PROGRAMS / "failing_steps"]
         parameters = farside(btl="ofi", device="played0", ranks_per_host=1)
         output = self.run_job(job, {**parameters, **farside(trace="refs,memory")})
         self.assertIn("made\n", output)
@@ -73,7 +73,7 @@ class Choice(JobCase):
         self.assertIn("libfabric has no provider for reliable messages on cxi7 (osc_farside_device)", output)
 
     def test_only_a_nic_does_rdma_on_ofi(self) -> None:
-        job = [PROGRAMS / "rdma_scenarios", "long_put", "3"]
+        job: Words = [PROGRAMS / "rdma_scenarios", "long_put", "3"]
         for under, device, writes in (
             ((), "lo", "0"),
             (playing("opx"), "played0", "0"),
