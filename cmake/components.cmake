@@ -58,7 +58,7 @@ target_compile_options(farside_kernels PRIVATE -fno-tree-vectorize -falign-loops
 include(cmake/rdma.cmake)
 
 # Needs Open MPI only through osc/engine/ompi.hpp.
-farside_sources(sources osc/engine osc/setup osc/window)
+farside_sources(sources osc/engine osc/setup osc/epoch osc/access osc/sync osc/window)
 add_library(farside_windows STATIC ${sources})
 farside_product(farside_windows)
 

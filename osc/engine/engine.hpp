@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "common/ref.hpp"
+#include "osc/engine/counters.hpp"
 #include "osc/engine/progress_thread.hpp"
 #include "osc/engine/transports.hpp"
 #include "osc/message/link.hpp"
-#include "osc/window/counters.hpp"
 
 namespace farside {
 

@@ -55,7 +55,7 @@ thread_local Core core;
 }  // namespace
 
 [[gnu::noinline]] std::optional<Clock::time_point> Guard::pause(Patience& patience) {
-  if (locks_) engine_.check();
+  if (locks_engine_) engine_.check();
   // Other waiters hand the core on at once, so spinning only holds them up.
   const bool is_shared = cores_are_shared.load(std::memory_order_relaxed);
   if (++patience.rounds % kRoundsPerRelease != 0 && held_ && is_only_thread_ && !patience.yields && !is_shared) {
@@ -70,7 +70,7 @@ thread_local Core core;
     if (is_due || !is_shared) ompi::progress();
     now = Clock::now();
     if (!patience.since || !was_idle) patience.since = now;
-    patience.yields = was_idle && (is_shared || patience.is_long || *now - *patience.since > kSpinTime);
+    patience.yields = was_idle && (is_shared || *now - *patience.since > kSpinTime);
     if (patience.yields) {
       // Neighbours then need not wake the progress thread, which would only join the queue for the core.
       if (is_shared) engine_.shm().yielding().fetch_add(1, std::memory_order_relaxed);

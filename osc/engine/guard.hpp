@@ -1,4 +1,4 @@
-// Holds the engine's lock during a call, and is the one place where calls wait.
+// Holds a lock during a call, and is the one place where calls wait.
 #pragma once
 
 #include "osc/engine/engine.hpp"
@@ -6,24 +6,37 @@
 
 namespace farside {
 
+// What a window's calls hold: the engine's lock if it uses messages, and else its own, or none in a single thread.
+struct CallLock {
+  bool threaded;
+  bool uses_messages = false;
+  SpinLock own{};
+};
+
 class Guard {
  public:
-  // A single-threaded program needs no lock on a window without messages.
-  explicit Guard(Engine& engine, bool locks = true) : engine_(engine), locks_(locks) { acquire(); }
+  explicit Guard(Engine& engine) : engine_(engine) { acquire(); }
+  Guard(Engine& engine, CallLock& lock)
+      : engine_(engine), locks_engine_(lock.uses_messages), is_only_thread_(!lock.threaded), own_(&lock.own) {
+    acquire();
+  }
   Guard(const Guard&) = delete;
   Guard& operator=(const Guard&) = delete;
   ~Guard() { release(); }
 
-  // Lets waits keep the lock between polls. With other application threads, those would spin for it, perhaps on the
-  // core of the rank that is waited for.
-  void note_only_thread() { is_only_thread_ = true; }
+  // For passing a temporary on.
+  Guard& operator*() { return *this; }
 
   void acquire() {
-    if (locks_) engine_.lock();
-    held_ = locks_;
+    if (locks_engine_) {
+      engine_.lock();
+    } else if (!is_only_thread_) {
+      own_->lock();
+    }
+    held_ = locks_engine_ || !is_only_thread_;
   }
   void release() {
-    if (std::exchange(held_, false)) engine_.unlock();
+    if (std::exchange(held_, false)) locks_engine_ ? engine_.unlock() : own_->unlock();
   }
 
   // Serves everybody else until done(), and now and then calls look(now), which may throw. Both run under the lock.
@@ -39,27 +52,22 @@ class Guard {
     wait_until(done, [](Clock::time_point) {});
   }
 
-  // One round of a wait that is long already.
-  void give_way() {
-    Patience none{.yields = true, .is_long = true};
-    pause(none);
-  }
-
  private:
   struct Patience {
     unsigned rounds = 0;
     std::optional<Clock::time_point> since{};
     bool yields = false;
-    bool is_long = false;
   };
 
   // Returns the time, if it has read the clock.
   std::optional<Clock::time_point> pause(Patience& patience);
 
   Engine& engine_;
-  bool locks_;
-  bool held_ = false;
+  bool locks_engine_ = true;
+  // Waits then keep the lock between polls. Other threads would spin for it, perhaps on the core that is waited for.
   bool is_only_thread_ = false;
+  bool held_ = false;
+  SpinLock* own_ = nullptr;
 };
 
 }  // namespace farside

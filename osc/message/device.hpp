@@ -8,10 +8,6 @@
 
 namespace farside {
 
-inline Buffer packed_buffer(const std::byte* address, uint64_t bytes) {
-  return {const_cast<std::byte*>(address), [=] { return Layout(bytes); }};
-}
-
 // It is the host's, so only application threads may call it. Its copies take host memory too.
 class Accelerator : public RemoteMemory {
  public:

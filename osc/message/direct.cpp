@@ -68,6 +68,14 @@ void run_mapped(const Operation& operation, std::byte* base, SpinLock& lock, siz
   }
 }
 
+void run_mapped(const SmallOperation& operation, std::byte* base, SpinLock& lock, size_t granularity) {
+  if (operation.action == Action::put) return copy_bytes(base, operation.origin, operation.bytes);
+  if (operation.action == Action::get) return copy_bytes(operation.result, base, operation.bytes);
+  if (operation.expected) return run_mapped(widened(operation), base, lock, granularity);
+  accumulate_shape(lock, operation.op, operation.element, base, Shape::run(0, operation.bytes), operation.origin,
+                   operation.result);
+}
+
 bool copy_remote(const Operation& operation, RemoteMemory& memory, RemoteAddress base) {
   return for_each_piece(operation, operation.bytes, [&](const Shape& shape, const std::byte* data, std::byte* fetched) {
     return fetched ? memory.read(base, shape, fetched) : memory.write(base, shape, data);

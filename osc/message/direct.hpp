@@ -25,6 +25,7 @@ inline void accumulate_shape(SpinLock& lock, Op op, Element element, std::byte* 
 }
 
 void run_mapped(const Operation& operation, std::byte* base, SpinLock& lock, size_t granularity);
+void run_mapped(const SmallOperation& operation, std::byte* base, SpinLock& lock, size_t granularity);
 
 // These return false if the btl refuses, and the operation is then safe to repeat another way.
 bool copy_remote(const Operation& operation, RemoteMemory& memory, RemoteAddress base);

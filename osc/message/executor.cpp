@@ -214,8 +214,8 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
   while (left > 0) {
     uint64_t step = std::min<uint64_t>(left, link_.longest_data());
     const bool borrows = link_.is_worth_borrowing(step) && source.run_ahead() >= step;
-    if (!borrows) step = std::min(step, kLongestPackedPart);
-    if (reply_ && reply_->size() > (borrows ? Endpoint::kLongestBorrowingHead : kLongestPackedPart - step))
+    if (!borrows) step = std::min(step, thresholds.messages.part);
+    if (reply_ && reply_->size() > (borrows ? Endpoint::kLongestBorrowingHead : thresholds.messages.part - step))
       send_reply();
     if (borrows) {
       reply(step).borrow({source.take_run(step), step});

@@ -19,10 +19,11 @@ Gate::Entry Gate::request(GateSide side, bool defers) {
   return entry;
 }
 
-bool Gate::advance(Entry& entry, Clock::time_point now) {
+bool Gate::advance(Entry& entry) {
   if (entry.request != 0) return entry.is_granted = entry.is_granted || granted_.erase(entry.request) > 0;
   continue_recall();
-  return ranks_.state_of(0)->gate.advance(entry.claim, now);
+  // Most claims get in at once, and need no clock.
+  return ranks_.state_of(0)->gate.advance(entry.claim, std::exchange(entry.is_new, false) ? kNotYet : Clock::now());
 }
 
 void Gate::leave() {

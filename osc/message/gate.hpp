@@ -34,6 +34,7 @@ class Gate final : public Parked {
     GateClaim claim;
     uint64_t request = 0;  // Set if rank 0 runs the claim.
     bool is_granted = false;
+    bool is_new = true;
   };
 
   Gate(Agenda& agenda, uint64_t token, Ranks& ranks, Place place)
@@ -41,7 +42,7 @@ class Gate final : public Parked {
 
   // advance() must then be called until it returns true.
   Entry request(GateSide side, bool defers);
-  bool advance(Entry& entry, Clock::time_point now);
+  bool advance(Entry& entry);
   void leave();
   void receive(int source, const GateNote& note);
 
@@ -91,7 +92,7 @@ class Gate final : public Parked {
 // readers, or MPI_Win_lock_all, which the holders that it waits for may need.
 class LockAttempt {
  public:
-  // `holds_another`: the origin has an exclusive lock on this window already.
+  // `holds_another`: the origin has a lock on this window already.
   LockAttempt(LockMode mode, bool holds_another) : claim_(mode), defers_(!holds_another) {}
 
   // Must be called until it returns a hold. `lock` has advance() and release(), as WindowLock does.
@@ -103,7 +104,7 @@ class LockAttempt {
       entry_ = gate.request(GateSide::exclusive, defers_);
       deadline_ = now + patience_;
     }
-    const bool has_entry = entry_ && gate.advance(*entry_, now);
+    const bool has_entry = entry_ && gate.advance(*entry_);
     if (has_lock == has_entry) return has_lock ? Hold::gated : Hold::none;
     if (!claim_) {
       claim_.emplace(LockMode::exclusive);

@@ -8,6 +8,7 @@
 
 #include "btl/btl.hpp"
 #include "osc/message/operation.hpp"
+#include "osc/message/thresholds.hpp"
 #include "osc/message/wire.hpp"
 
 namespace farside {
@@ -55,6 +56,7 @@ class Parked {
   ~Parked() {
     if (is_on_agenda_) std::erase(agenda_.parked, this);
   }
+  Agenda& agenda() const { return agenda_; }
   void park() {
     if (!is_on_agenda_) agenda_.parked.push_back(this);
     is_on_agenda_ = true;

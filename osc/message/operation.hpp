@@ -9,11 +9,14 @@
 
 namespace farside {
 
-// The host's request object.
+// Open MPI's request object.
 struct Request;
 
 // Contiguous on all sides and shorter than kBorrowFrom, so that it makes one plain command.
 struct SmallOperation {
+  Bounds bounds() const { return {0, static_cast<int64_t>(bytes)}; }
+  static const Layout* layout() { return nullptr; }
+
   Action action;
   Op op;
   Element element;
@@ -39,6 +42,8 @@ struct Operation {
   uint64_t bytes = 0;  // At most what each layout holds.
   Request* request = nullptr;
 
+  Bounds bounds() const { return target.bounds(); }
+  const Layout* layout() const { return &target; }
   bool reads_origin() const { return has_operands(action, op); }
   bool writes_result() const { return fetches(action); }
   bool is_packed() const { return origin.layout.is_run() && result.layout.is_run(); }
@@ -48,5 +53,20 @@ struct Operation {
     return bytes == target.bytes() && is_packed() && element != Element::short_int ? target.as_shape() : nullptr;
   }
 };
+
+inline Buffer packed_buffer(const std::byte* address, uint64_t bytes) {
+  return {const_cast<std::byte*>(address), [=] { return Layout(bytes); }};
+}
+
+inline Operation widened(const SmallOperation& small) {
+  Operation operation(
+      small.action, small.op, [&] { return Layout(small.bytes); },
+      [&] { return packed_buffer(small.origin, small.bytes); },
+      [&] { return packed_buffer(small.result, small.bytes); });
+  operation.element = small.element;
+  operation.expected = small.expected;
+  operation.bytes = small.bytes;
+  return operation;
+}
 
 }  // namespace farside

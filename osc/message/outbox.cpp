@@ -7,8 +7,6 @@ namespace {
 
 // Stands for what a frame costs beyond its bytes, and so bounds how many can be under way.
 constexpr uint32_t kFrameCost = 512;
-// Copying this much costs as much as a further frame.
-constexpr uint64_t kLongPut = 256 * kKiB;
 constexpr size_t kCommandOverhead = sizeof(Command) + sizeof(Repeat);
 
 }  // namespace
@@ -68,7 +66,7 @@ bool Outbox::submit(const Operation& operation, RemoteAddress base, size_t granu
 
 bool Outbox::fits_one_command(const Operation& operation, const Shape& shape, size_t granularity) const {
   return operation.bytes + shape.pattern().size_bytes() <=
-             std::min<uint64_t>(link_.longest_data(), kLongestPackedPart) &&
+             std::min<uint64_t>(link_.longest_data(), thresholds.messages.part) &&
          (!is_atomic(operation.action) || operation.bytes <= granularity);
 }
 
@@ -111,9 +109,9 @@ void Outbox::add_piece(Transfer& transfer) {
   const auto most_blocks = static_cast<uint32_t>(room / 2 / sizeof(Block));
 
   uint64_t most = operation.target.is_run() ? room : room / 2;
-  if (!operation.is_contiguous()) most = std::min(most, kLongestPackedPart);
+  if (!operation.is_contiguous()) most = std::min(most, thresholds.messages.part);
   if (is_atomic(operation.action)) most = std::min<uint64_t>(most, transfer.granularity);
-  if (most < transfer.left && most > kTwoPackets) most -= most % kTwoPackets;
+  if (most < transfer.left && most > thresholds.messages.part) most -= most % thresholds.messages.part;
   if (operation.action == Action::get) most = kLargestFetch;
 
   if (transfer.left_to_probe > 0) {
@@ -146,7 +144,7 @@ void Outbox::add_piece(Transfer& transfer) {
 void Outbox::add_with_data(const Command& command, RemoteAddress base, const Shape& shape, Bytes data) {
   const bool borrows = link_.is_worth_borrowing(data.size());
   // A put that is alone in its frame can be received in place.
-  const bool goes_alone = command.action == Action::put && data.size() >= kLongPut;
+  const bool goes_alone = command.action == Action::put && data.size() >= thresholds.messages.long_put;
   if (borrows && batch_ && (goes_alone || batch_->size() + kCommandOverhead > Endpoint::kLongestBorrowingHead)) ship();
   add_command(command, base, shape, data.size());
   if (borrows && batch_->size() <= Endpoint::kLongestBorrowingHead) return batch_->borrow(data);

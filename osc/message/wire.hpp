@@ -27,11 +27,6 @@ namespace farside {
 constexpr uint32_t kFlowWindow = 4 * kMiB;
 // The most that one command may fetch.
 constexpr uint32_t kLargestFetch = 1 * kMiB;
-// With its frame's head, this much data nearly fills two of the 64 KiB packets that Linux passes to a network device.
-// A frame that is a little longer, such as a power of two, pays for a further packet.
-constexpr uint64_t kTwoPackets = 127 * kKiB;
-// Packed data leaves in parts of this size: still in the cache, and unpacked while the next is packed.
-constexpr uint64_t kLongestPackedPart = kTwoPackets;
 // Shorter data is never sent from where it lies.
 constexpr uint32_t kBorrowFrom = 4 * kKiB;
 

@@ -16,8 +16,11 @@ typedef int farside_count;  // NOLINT(modernize-use-using)
 
 /* ---- Provided by the C glue ---- */
 
+/* component.c */
+extern char* farside_tune;
+
 /* module.c */
-void* farside_fast_path_of(MPI_Win win);
+void* farside_module_tail(MPI_Win win);
 bool farside_is_finalizing(void);
 const char* farside_window_name(MPI_Win win);
 MPI_Errhandler farside_error_handler(MPI_Win win);
@@ -104,8 +107,8 @@ void farside_on_init(void);
 void farside_on_finalize(void);
 /* Collective. */
 bool farside_can_serve(MPI_Comm comm, int flavor);
-size_t farside_fast_path_size(MPI_Comm comm);
-int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm comm, int flavor, void* fast_path);
+size_t farside_tail_size(MPI_Comm comm);
+int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm comm, int flavor, void* tail);
 void farside_on_created(MPI_Win win);
 int farside_on_free(MPI_Win win);
 /* Whether the value is valid. */
@@ -125,24 +128,27 @@ void farside_on_loop_end(void* compiler);
 #define FARSIDE_ORIGIN(constness) constness void *origin, farside_count origin_count, MPI_Datatype origin_type
 #define FARSIDE_RESULT void *result, farside_count result_count, MPI_Datatype result_type
 #define FARSIDE_TARGET int rank, MPI_Aint displacement, farside_count target_count, MPI_Datatype target_type
-#define FARSIDE_DECLARE_DATA_CALLS(prefix)                                                                          \
-  int prefix##put(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win);                                              \
-  int prefix##get(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win);                                                   \
-  int prefix##accumulate(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win);                            \
-  int prefix##get_accumulate(FARSIDE_ORIGIN(const), FARSIDE_RESULT, FARSIDE_TARGET, MPI_Op op, MPI_Win win);        \
-  int prefix##rput(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win, MPI_Request* request);                       \
-  int prefix##rget(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win, MPI_Request* request);                            \
-  int prefix##raccumulate(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win, MPI_Request* request);     \
-  int prefix##rget_accumulate(FARSIDE_ORIGIN(const), FARSIDE_RESULT, FARSIDE_TARGET, MPI_Op op, MPI_Win win,        \
-                              MPI_Request* request);                                                                \
-  int prefix##fetch_and_op(const void* origin, void* result, MPI_Datatype type, int rank, MPI_Aint displacement,    \
-                           MPI_Op op, MPI_Win win);                                                                 \
-  int prefix##compare_and_swap(const void* origin, const void* expected, void* result, MPI_Datatype type, int rank, \
-                               MPI_Aint displacement, MPI_Win win);
-FARSIDE_DECLARE_DATA_CALLS(farside_)
+int farside_put(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win);
+int farside_get(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win);
+int farside_accumulate(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win);
+int farside_get_accumulate(FARSIDE_ORIGIN(const), FARSIDE_RESULT, FARSIDE_TARGET, MPI_Op op, MPI_Win win);
+int farside_rput(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win, MPI_Request* request);
+int farside_rget(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win, MPI_Request* request);
+int farside_raccumulate(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win, MPI_Request* request);
+int farside_rget_accumulate(FARSIDE_ORIGIN(const), FARSIDE_RESULT, FARSIDE_TARGET, MPI_Op op, MPI_Win win,
+                            MPI_Request* request);
+int farside_fetch_and_op(const void* origin, void* result, MPI_Datatype type, int rank, MPI_Aint displacement,
+                         MPI_Op op, MPI_Win win);
+int farside_compare_and_swap(const void* origin, const void* expected, void* result, MPI_Datatype type, int rank,
+                             MPI_Aint displacement, MPI_Win win);
+#define FARSIDE_DATA_CALLS(X)                                                                              \
+  X(put)                                                                                                   \
+  X(get) X(accumulate) X(get_accumulate) X(rput) X(rget) X(raccumulate) X(rget_accumulate) X(fetch_and_op) \
+      X(compare_and_swap)
 
-/* device_calls.cpp */
-FARSIDE_DECLARE_DATA_CALLS(farside_device_)
+/* device_calls.cpp: the same, for an Open MPI with an accelerator. */
+#define FARSIDE_MEMBER(name) __typeof__(farside_##name)* name; /* NOLINT(bugprone-macro-parentheses) */
+extern const struct farside_data_calls { FARSIDE_DATA_CALLS(FARSIDE_MEMBER) } farside_device_calls;
 
 /* window_calls.cpp */
 void farside_start_counting(MPI_Win win);

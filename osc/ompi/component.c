@@ -2,14 +2,22 @@
 #include "osc/ompi/component.h"
 
 #include "ompi/constants.h"
+#include "opal/mca/base/mca_base_var.h"
 #include "osc/ompi/bridge.h"
 #include "osc/ompi/parameters.h"
 #include "osc/ompi/versions.h"
+
+char* farside_tune;
 
 /* Under MPI Sessions, this and all that follows may run again after finalize(). */
 static int register_parameters(void) {
   if (!farside_fits_host("mca_osc_farside")) return OMPI_ERR_NOT_AVAILABLE;
   farside_register_parameters();
+  farside_tune = "";
+  mca_base_component_var_register(&mca_osc_farside_component.super.osc_version, "tune",
+                                  "Overrides thresholds, as a list such as shm.long_block=65536,rdma.few_calls=0",
+                                  MCA_BASE_VAR_TYPE_STRING, NULL, 0, 0, OPAL_INFO_LVL_5, MCA_BASE_VAR_SCOPE_LOCAL,
+                                  (void*)&farside_tune);
   farside_register_variables(&mca_osc_farside_component.super.osc_version);
   return OMPI_SUCCESS;
 }

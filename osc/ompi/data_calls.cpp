@@ -1,23 +1,23 @@
 // The entry points of MPI_Put, MPI_Get and the atomics, with their fast paths for mapped memory and one predefined type
-// on all sides. A call tries up to four tiers: one word, a contiguous span, batched_calls.cpp, and general_calls.cpp,
+// on all sides. A call tries up to four tiers: one word, a contiguous span, small_calls.cpp, and general_calls.cpp,
 // which also takes all bad input. The tiers share a signature, so that each jumps to the next without having built a
 // stack frame.
 #include <mutex>
 
 #include "common/data/combine.hpp"
-#include "osc/ompi/batched_calls.hpp"
 #include "osc/ompi/errors.hpp"
 #include "osc/ompi/general_calls.hpp"
+#include "osc/ompi/small_calls.hpp"
 #include "osc/ompi/types.hpp"
 
 using namespace farside;
 
 namespace {
 
-constexpr size_t kWord = Shortcut::kWord;
+constexpr size_t kWord = Slot::kWord;
 
 [[gnu::always_inline]] inline SpinLock& accumulate_lock(int rank, MPI_Win win) {
-  return *fast_path_of(win).shortcut(rank).accumulate_lock;
+  return *epochs_of(win)[rank].accumulate_lock;
 }
 
 [[gnu::always_inline]] inline int finished(MPI_Win win, MPI_Request* request) {
@@ -35,7 +35,7 @@ struct Span {
 [[gnu::always_inline]] inline bool locate(FARSIDE_TARGET, MPI_Win win, Span& span) {
   // Zero, or more than any window holds, unless the type is dense and the count is positive.
   span.bytes = bytes_of(farside_dense_size(target_type), target_count);
-  return fast_path_of(win).locate(rank, displacement, span.bytes, span.memory);
+  return epochs_of(win).locate(rank, displacement, span.bytes, span.memory);
 }
 
 [[gnu::always_inline]] inline bool try_put(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win) {
@@ -81,11 +81,11 @@ struct Span {
 }
 
 [[gnu::noinline, gnu::flatten]] int put_span(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win) noexcept {
-  return try_put(ORIGIN, TARGET, win) ? MPI_SUCCESS : batched::put(ORIGIN, TARGET, win);
+  return try_put(ORIGIN, TARGET, win) ? MPI_SUCCESS : small::put(ORIGIN, TARGET, win);
 }
 
 [[gnu::noinline, gnu::flatten]] int get_span(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win) noexcept {
-  return try_get(ORIGIN, TARGET, win) ? MPI_SUCCESS : batched::get(ORIGIN, TARGET, win);
+  return try_get(ORIGIN, TARGET, win) ? MPI_SUCCESS : small::get(ORIGIN, TARGET, win);
 }
 
 [[gnu::noinline]] int rput_span(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win, MPI_Request* request) noexcept {
@@ -99,20 +99,20 @@ struct Span {
 [[gnu::noinline, gnu::flatten]] int accumulate_span(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op,
                                                     MPI_Win win) noexcept {
   if (MATCHES_TARGET(origin) && try_accumulate(origin, nullptr, TARGET, op, win)) return MPI_SUCCESS;
-  return batched::accumulate(ORIGIN, TARGET, op, win);
+  return small::accumulate(ORIGIN, TARGET, op, win);
 }
 
 [[gnu::noinline]] int fetch_and_op_span(const void* origin, void* result, MPI_Datatype type, int rank,
                                         MPI_Aint displacement, MPI_Op op, MPI_Win win) noexcept {
   if (try_accumulate(origin, result, rank, displacement, 1, type, op, win)) return succeed_and_serve(win);
-  return batched::fetch_and_op(origin, result, type, rank, displacement, op, win);
+  return small::fetch_and_op(origin, result, type, rank, displacement, op, win);
 }
 
 [[gnu::noinline]] int compare_and_swap_span(const void* origin, const void* expected, void* result, MPI_Datatype type,
                                             int rank, MPI_Aint displacement, MPI_Win win) noexcept {
   Span span;
   if (!locate(rank, displacement, 1, type, win, span) || !can_compare_and_swap(named_element(type))) {
-    return batched::compare_and_swap(origin, expected, result, type, rank, displacement, win);
+    return small::compare_and_swap(origin, expected, result, type, rank, displacement, win);
   }
   {
     const std::lock_guard guard(accumulate_lock(rank, win));
@@ -126,14 +126,14 @@ struct Span {
 // No predefined type whose size divides a word has padding.
 [[gnu::always_inline]] inline bool locate_word(FARSIDE_TARGET, MPI_Win win, std::byte*& memory) {
   return farside_is_predefined(target_type) && bytes_of(farside_type_size(target_type), target_count) == kWord &&
-         fast_path_of(win).locate_word(rank, displacement, memory);
+         epochs_of(win).locate_word(rank, displacement, memory);
 }
 
 template <class T>
 [[gnu::always_inline]] inline bool try_add(const void* origin, void* result, int rank, MPI_Aint displacement,
                                            MPI_Win win) {
   std::byte* memory = nullptr;
-  if (!fast_path_of(win).locate_word(rank, displacement, memory)) [[unlikely]]
+  if (!epochs_of(win).locate_word(rank, displacement, memory)) [[unlikely]]
     return false;
   SpinLock& lock = accumulate_lock(rank, win);
   if (!lock.try_lock()) [[unlikely]]
@@ -208,7 +208,7 @@ int farside_raccumulate(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Wi
                                             MPI_Win win) {
   if (try_get_accumulate(ORIGIN, RESULT, TARGET, op, win)) [[likely]]
     return succeed_and_serve(win);
-  return batched::get_accumulate(ORIGIN, RESULT, TARGET, op, win);
+  return small::get_accumulate(ORIGIN, RESULT, TARGET, op, win);
 }
 
 int farside_rget_accumulate(FARSIDE_ORIGIN(const), FARSIDE_RESULT, FARSIDE_TARGET, MPI_Op op, MPI_Win win,
@@ -227,7 +227,7 @@ int farside_fetch_and_op(const void* origin, void* result, MPI_Datatype type, in
 int farside_compare_and_swap(const void* origin, const void* expected, void* result, MPI_Datatype type, int rank,
                              MPI_Aint displacement, MPI_Win win) {
   std::byte* memory = nullptr;
-  if (!is_64_bit_integer(type) || !fast_path_of(win).locate_word(rank, displacement, memory) ||
+  if (!is_64_bit_integer(type) || !epochs_of(win).locate_word(rank, displacement, memory) ||
       !accumulate_lock(rank, win).try_lock()) [[unlikely]]
     return compare_and_swap_span(origin, expected, result, type, rank, displacement, win);
   compare_and_swap(memory, bytes_at(origin), bytes_at(expected), bytes_at(result), kWord);

@@ -82,56 +82,25 @@ bool try_staged(MPI_Win win, int rank, MPI_Aint displacement, const Operation& o
   return true;
 }
 
+namespace {
+
+// An entry point that keeps device buffers from the fast paths, which take only types that begin at the buffer's
+// address.
+template <auto Fast, auto General>
+struct Checked;
+template <class... Arguments, int (*Fast)(Arguments...), auto General>
+struct Checked<Fast, General> {
+  static int call(Arguments... arguments) {
+    const auto is_device_buffer = []<class T>(T argument) {
+      if constexpr (std::is_void_v<std::remove_pointer_t<T>>) return is_on_device(argument);
+      return false;
+    };
+    return (is_device_buffer(arguments) || ...) ? General(arguments...) : Fast(arguments...);
+  }
+};
+
+}  // namespace
 }  // namespace farside
 
-// The entry points on a host with an accelerator. They keep device buffers from the fast paths, which take only types
-// that begin at the buffer's address.
-using namespace farside;
-
-int farside_device_put(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win) {
-  return (is_on_device(origin) ? general::put : farside_put)(ORIGIN, TARGET, win);
-}
-
-int farside_device_get(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win) {
-  return (is_on_device(origin) ? general::get : farside_get)(ORIGIN, TARGET, win);
-}
-
-int farside_device_accumulate(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win) {
-  return (is_on_device(origin) ? general::accumulate : farside_accumulate)(ORIGIN, TARGET, op, win);
-}
-
-int farside_device_get_accumulate(FARSIDE_ORIGIN(const), FARSIDE_RESULT, FARSIDE_TARGET, MPI_Op op, MPI_Win win) {
-  const bool stages = is_on_device(origin) || is_on_device(result);
-  return (stages ? general::get_accumulate : farside_get_accumulate)(ORIGIN, RESULT, TARGET, op, win);
-}
-
-int farside_device_rput(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win, MPI_Request* request) {
-  return (is_on_device(origin) ? general::rput : farside_rput)(ORIGIN, TARGET, win, request);
-}
-
-int farside_device_rget(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win, MPI_Request* request) {
-  return (is_on_device(origin) ? general::rget : farside_rget)(ORIGIN, TARGET, win, request);
-}
-
-int farside_device_raccumulate(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win, MPI_Request* request) {
-  return (is_on_device(origin) ? general::raccumulate : farside_raccumulate)(ORIGIN, TARGET, op, win, request);
-}
-
-int farside_device_rget_accumulate(FARSIDE_ORIGIN(const), FARSIDE_RESULT, FARSIDE_TARGET, MPI_Op op, MPI_Win win,
-                                   MPI_Request* request) {
-  const bool stages = is_on_device(origin) || is_on_device(result);
-  return (stages ? general::rget_accumulate : farside_rget_accumulate)(ORIGIN, RESULT, TARGET, op, win, request);
-}
-
-int farside_device_fetch_and_op(const void* origin, void* result, MPI_Datatype type, int rank, MPI_Aint displacement,
-                                MPI_Op op, MPI_Win win) {
-  const bool stages = is_on_device(origin) || is_on_device(result);
-  return (stages ? general::fetch_and_op : farside_fetch_and_op)(origin, result, type, rank, displacement, op, win);
-}
-
-int farside_device_compare_and_swap(const void* origin, const void* expected, void* result, MPI_Datatype type, int rank,
-                                    MPI_Aint displacement, MPI_Win win) {
-  const bool stages = is_on_device(origin) || is_on_device(expected) || is_on_device(result);
-  return (stages ? general::compare_and_swap : farside_compare_and_swap)(origin, expected, result, type, rank,
-                                                                         displacement, win);
-}
+#define FARSIDE_CHECKED(name) farside::Checked<farside_##name, farside::general::name>::call,
+const struct farside_data_calls farside_device_calls = {FARSIDE_DATA_CALLS(FARSIDE_CHECKED)};

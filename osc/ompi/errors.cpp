@@ -25,15 +25,14 @@ bool is_fatal(MPI_Errhandler handler) {
 int report_error(MPI_Win win, const char* call) noexcept {
   const Error error = current_error();
   if (is_fatal(farside_error_handler(win)) || trace::enabled(trace::Topic::windows)) {
-    trace::line(call, " failed on rank ", window_of(win).team().rank(), " of ", window_of(win).title(), ": ",
-                error.what());
+    trace::line(call, " failed on ", window_of(win).observer().who(), ": ", error.what());
   }
   if (!is_fatal(farside_error_handler(win))) attempt([&] { window_of(win).reclaim_buffers(); });
   return error_class(error.fault());
 }
 
-int serve_others(FastPath& fast) noexcept {
-  fast.restart_count();
+int serve_others(PollCounts& polls) noexcept {
+  polls.restart();
   ompi::progress();
   return MPI_SUCCESS;
 }

@@ -2,13 +2,9 @@
 #pragma once
 
 #include "common/error.hpp"
-#include "osc/ompi/bridge.h"
-#include "osc/window/window.hpp"
+#include "osc/ompi/module.hpp"
 
 namespace farside {
-
-inline FastPath& fast_path_of(MPI_Win win) { return *static_cast<FastPath*>(farside_fast_path_of(win)); }
-inline Window& window_of(MPI_Win win) { return fast_path_of(win).window(); }
 
 int error_class(Fault fault);
 bool is_fatal(MPI_Errhandler handler);
@@ -26,12 +22,12 @@ int guarded(MPI_Win win, const char* call, Body body) noexcept {
   }
 }
 
-[[gnu::noinline]] int serve_others(FastPath& fast) noexcept;
+[[gnu::noinline]] int serve_others(PollCounts& polls) noexcept;
 
 // Ends a call that a program may poll with.
 [[gnu::always_inline]] inline int succeed_and_serve(MPI_Win win) noexcept {
-  if (fast_path_of(win).is_due_to_serve()) [[unlikely]]
-    return serve_others(fast_path_of(win));
+  if (tail_of(win).polls.is_due()) [[unlikely]]
+    return serve_others(tail_of(win).polls);
   return MPI_SUCCESS;
 }
 

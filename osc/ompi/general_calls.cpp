@@ -119,7 +119,7 @@ MPI_Request begin(MPI_Win win, int rank, MPI_Aint displacement, Operation& opera
   MPI_Request made = new_request(win);
   operation.request = reinterpret_cast<Request*>(made);
   try {
-    if (!window_of(win).perform(rank, displacement, operation)) farside_complete_request(made, MPI_SUCCESS);
+    if (window_of(win).perform(rank, displacement, operation) == Done::now) farside_complete_request(made, MPI_SUCCESS);
   } catch (...) {
     farside_complete_request(made, MPI_SUCCESS);
     farside_abandon(made);

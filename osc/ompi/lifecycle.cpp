@@ -6,6 +6,7 @@
 #include "osc/ompi/errors.hpp"
 #include "osc/ompi/read_settings.hpp"
 #include "osc/ompi/types.hpp"
+#include "osc/setup/tune.hpp"
 
 namespace farside {
 namespace {
@@ -37,6 +38,7 @@ int forget_team(MPI_Comm comm, int, void*, void*) {
 Ref<Engine> open_engine_for(MPI_Comm comm) {
   std::unique_lock guard(process->mutex);
   if (!process->engine) {
+    thresholds = tuned(farside_tune ? farside_tune : "");
     process->engine = make_ref<Engine>(read_settings());
     start_compiling_types();
     for (const Hints::Key key : Hints::kKeys) farside_declare_info(key.name, key.initial);
@@ -150,11 +152,11 @@ bool farside_can_serve(MPI_Comm comm, int flavor) {
   }
 }
 
-size_t farside_fast_path_size(MPI_Comm comm) {
-  return FastPath::size_for(static_cast<size_t>(ompi::Communicator(comm).size()));
+size_t farside_tail_size(MPI_Comm comm) {
+  return sizeof(ModuleTail) + Epochs::size_for(static_cast<size_t>(ompi::Communicator(comm).size()));
 }
 
-int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm comm, int flavor, void* fast_path) {
+int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm comm, int flavor, void* tail) {
   const ompi::Communicator communicator(comm);
   try {
     const WindowRequest request{.flavor = flavor_of(flavor),
@@ -163,9 +165,10 @@ int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm 
                                 .unit = unit,
                                 .threaded = farside_is_threaded(),
                                 .name = farside_window_name(win),
-                                .fast_path = fast_path,
+                                .epochs = tail ? static_cast<ModuleTail*>(tail) + 1 : nullptr,
                                 .read_hints = [&] { return read_hints(win); }};
-    const Window* window = Window::create(team_of(comm), communicator, request).release();  // The fast path has it.
+    Window* window = Window::create(team_of(comm), communicator, request).release();
+    static_cast<ModuleTail*>(tail)->window = window;
     if (base) *base = window->base();
     return MPI_SUCCESS;
   } catch (...) {
@@ -200,7 +203,7 @@ int farside_on_free(MPI_Win win) {
     // Ranks abandon their windows in different orders, so closing them together could deadlock.
     if (farside_is_finalizing()) {
       if (window.team().rank() == 0)
-        process->abandoned_titles += text(process->abandoned_titles.empty() ? "" : ", ", window.title());
+        process->abandoned_titles += text(process->abandoned_titles.empty() ? "" : ", ", window.observer().title());
       window.team().engine().stop_thread();
       window.abandon();
       process->abandoned.emplace_back(&window);

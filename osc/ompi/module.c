@@ -14,14 +14,14 @@ struct module {
   ompi_osc_base_module_t super;
   int fortran_handle; /* Kept here after a failed free; see free_window(). */
   size_t size;
-  uint64_t fast_path[];
+  uint64_t tail[];
 };
 
 /* A longer module is mapped, so that the parts for ranks that are never used take no memory. */
 enum { longest_on_heap = 4096 };
 
-static struct module* new_module(size_t fast_path_size) {
-  const size_t size = sizeof(struct module) + fast_path_size;
+static struct module* new_module(size_t tail_size) {
+  const size_t size = sizeof(struct module) + tail_size;
   struct module* module = size <= longest_on_heap
                               ? calloc(1, size)
                               : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -41,7 +41,7 @@ static void free_module(struct module* module) {
 
 static struct module* module_of(MPI_Win win) { return (struct module*)win->w_osc_module; }
 
-void* farside_fast_path_of(MPI_Win win) { return module_of(win)->fast_path; }
+void* farside_module_tail(MPI_Win win) { return module_of(win)->tail; }
 
 const char* farside_window_name(MPI_Win win) { return win->w_name; }
 
@@ -136,16 +136,6 @@ static const ompi_osc_base_module_t calls = {
     .osc_win_attach = farside_attach,
     .osc_win_detach = farside_detach,
     .osc_free = free_window,
-    .osc_put = farside_put,
-    .osc_get = farside_get,
-    .osc_accumulate = farside_accumulate,
-    .osc_compare_and_swap = farside_compare_and_swap,
-    .osc_fetch_and_op = farside_fetch_and_op,
-    .osc_get_accumulate = farside_get_accumulate,
-    .osc_rput = farside_rput,
-    .osc_rget = farside_rget,
-    .osc_raccumulate = farside_raccumulate,
-    .osc_rget_accumulate = farside_rget_accumulate,
     .osc_fence = farside_fence,
     .osc_start = farside_start,
     .osc_complete = farside_complete,
@@ -163,31 +153,21 @@ static const ompi_osc_base_module_t calls = {
     .osc_flush_local_all = farside_flush_local_all,
 };
 
-static void accept_device_buffers(ompi_osc_base_module_t* module) {
-  module->osc_put = farside_device_put;
-  module->osc_get = farside_device_get;
-  module->osc_accumulate = farside_device_accumulate;
-  module->osc_compare_and_swap = farside_device_compare_and_swap;
-  module->osc_fetch_and_op = farside_device_fetch_and_op;
-  module->osc_get_accumulate = farside_device_get_accumulate;
-  module->osc_rput = farside_device_rput;
-  module->osc_rget = farside_device_rget;
-  module->osc_raccumulate = farside_device_raccumulate;
-  module->osc_rget_accumulate = farside_device_rget_accumulate;
-}
+#define SET_CALL(name) \
+  module->super.osc_##name = farside_has_accelerator() ? farside_device_calls.name : farside_##name;
 
 int farside_select(struct ompi_win_t* win, void** base, size_t size, int unit, struct ompi_communicator_t* comm,
                    struct opal_info_t* info, int flavor, int* model) {
   (void)info; /* The window has a copy. */
-  struct module* module = new_module(farside_fast_path_size(comm));
+  struct module* module = new_module(farside_tail_size(comm));
   /* Without a module, this rank still takes part, so that the others fail with it. */
-  const int error = farside_on_create(win, base, size, unit, comm, flavor, module ? module->fast_path : NULL);
+  const int error = farside_on_create(win, base, size, unit, comm, flavor, module ? module->tail : NULL);
   if (error != MPI_SUCCESS || !module) {
     free_module(module);
     return error;
   }
   module->super = calls;
-  if (farside_has_accelerator()) accept_device_buffers(&module->super);
+  FARSIDE_DATA_CALLS(SET_CALL)
   module->fortran_handle = -1;
   win->w_osc_module = &module->super;
   ++listed_windows;

@@ -7,8 +7,6 @@ using namespace farside;
 
 namespace {
 
-using Completion = Window::Completion;
-
 template <class Call>
 void with_members(MPI_Group group, Call call) {
   std::array<std::byte, 512> small;
@@ -19,31 +17,32 @@ void with_members(MPI_Group group, Call call) {
 }
 
 // After a flush, no later load passes an earlier store. A local one orders all else, which on x86 costs nothing.
-int finish_flush(MPI_Win win, Completion completion) {
-  completion == Completion::remote ? std::atomic_thread_fence(std::memory_order_seq_cst)
-                                   : std::atomic_thread_fence(std::memory_order_acq_rel);
+int finish_flush(MPI_Win win, Level level) {
+  level == Level::remote ? std::atomic_thread_fence(std::memory_order_seq_cst)
+                         : std::atomic_thread_fence(std::memory_order_acq_rel);
   return succeed_and_serve(win);
 }
 
-[[gnu::noinline]] int flush_in_full(int rank, MPI_Win win, Completion completion) noexcept {
+[[gnu::noinline]] int flush_in_full(int rank, MPI_Win win, Level level) noexcept {
   return guarded(win, "MPI_Win_flush", [&](Window& window) {
-    if (rank != MPI_PROC_NULL) window.flush(rank, completion);
-    finish_flush(win, completion);
+    if (rank != MPI_PROC_NULL) window.flush(rank, level);
+    finish_flush(win, level);
   });
 }
 
-[[gnu::noinline]] int flush_all_in_full(MPI_Win win, Completion completion) noexcept {
+[[gnu::noinline]] int flush_all_in_full(MPI_Win win, Level level) noexcept {
   return guarded(win, "MPI_Win_flush_all", [&](Window& window) {
-    window.flush_all(completion);
-    finish_flush(win, completion);
+    window.flush_all(level);
+    finish_flush(win, level);
   });
 }
 
 LockMode mode_of(int type) { return type == MPI_LOCK_EXCLUSIVE ? LockMode::exclusive : LockMode::shared; }
 
 [[gnu::noinline]] int lock_in_full(int type, int rank, int assertion, MPI_Win win) noexcept {
-  return guarded(win, "MPI_Win_lock",
-                 [&](Window& window) { window.lock(rank, mode_of(type), (assertion & MPI_MODE_NOCHECK) != 0); });
+  return guarded(win, "MPI_Win_lock", [&](Window& window) {
+    window.lock(rank, (assertion & MPI_MODE_NOCHECK) == 0 ? std::optional(mode_of(type)) : std::nullopt);
+  });
 }
 
 [[gnu::noinline]] int unlock_in_full(int rank, MPI_Win win) noexcept {
@@ -53,13 +52,12 @@ LockMode mode_of(int type) { return type == MPI_LOCK_EXCLUSIVE ? LockMode::exclu
   });
 }
 
-int flush(int rank, MPI_Win win, Completion completion) {
-  return fast_path_of(win).flush_is_trivial(rank) ? finish_flush(win, completion)
-                                                  : flush_in_full(rank, win, completion);
+int flush(int rank, MPI_Win win, Level level) {
+  return epochs_of(win).flush_is_trivial(rank) ? finish_flush(win, level) : flush_in_full(rank, win, level);
 }
 
-int flush_all(MPI_Win win, Completion completion) {
-  return fast_path_of(win).flush_is_trivial() ? finish_flush(win, completion) : flush_all_in_full(win, completion);
+int flush_all(MPI_Win win, Level level) {
+  return epochs_of(win).flush_is_trivial() ? finish_flush(win, level) : flush_all_in_full(win, level);
 }
 
 }  // namespace
@@ -70,13 +68,13 @@ uint64_t farside_read_counter(MPI_Win win, int route, int counter) {
   return window_of(win).count(static_cast<size_t>(route), static_cast<Counter>(counter));
 }
 
-int farside_flush(int rank, MPI_Win win) { return flush(rank, win, Completion::remote); }
+int farside_flush(int rank, MPI_Win win) { return flush(rank, win, Level::remote); }
 
-int farside_flush_local(int rank, MPI_Win win) { return flush(rank, win, Completion::local); }
+int farside_flush_local(int rank, MPI_Win win) { return flush(rank, win, Level::local); }
 
-int farside_flush_all(MPI_Win win) { return flush_all(win, Completion::remote); }
+int farside_flush_all(MPI_Win win) { return flush_all(win, Level::remote); }
 
-int farside_flush_local_all(MPI_Win win) { return flush_all(win, Completion::local); }
+int farside_flush_local_all(MPI_Win win) { return flush_all(win, Level::local); }
 
 int farside_sync(MPI_Win win) {
   window_of(win).sync();
@@ -84,17 +82,17 @@ int farside_sync(MPI_Win win) {
 }
 
 [[gnu::flatten]] int farside_lock(int type, int rank, int assertion, MPI_Win win) {
-  if (assertion == 0 && fast_path_of(win).try_lock(rank, mode_of(type))) return MPI_SUCCESS;
+  if (assertion == 0 && epochs_of(win).try_lock_first(rank, mode_of(type))) return MPI_SUCCESS;
   return lock_in_full(type, rank, assertion, win);
 }
 
 [[gnu::flatten]] int farside_unlock(int rank, MPI_Win win) {
-  return fast_path_of(win).try_unlock(rank) ? succeed_and_serve(win) : unlock_in_full(rank, win);
+  return epochs_of(win).try_unlock_last(rank) ? succeed_and_serve(win) : unlock_in_full(rank, win);
 }
 
 int farside_lock_all(int assertion, MPI_Win win) {
   return guarded(win, "MPI_Win_lock_all",
-                 [&](Window& window) { window.lock_all((assertion & MPI_MODE_NOCHECK) != 0); });
+                 [&](Window& window) { window.lock_all((assertion & MPI_MODE_NOCHECK) == 0); });
 }
 
 int farside_unlock_all(MPI_Win win) {

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "osc/message/direct.hpp"
+
 namespace farside {
 
 class Hints {
@@ -19,6 +21,10 @@ class Hints {
 
   // Throws on a bad value.
   void set(std::string_view key, std::string_view value);
+
+  size_t bytes_per_lock() const {
+    return granularity == 0 ? kDefaultGranularity : std::max(granularity, kLeastGranularity);
+  }
 
   std::bitset<std::tuple_size_v<decltype(kKeys)>> given;  // When the window was created.
   bool no_locks = false;

@@ -1,13 +1,13 @@
 // From the records that ranks publish to the way to each of them. Pure: no MPI, no system call, no shared state.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <span>
 #include <string_view>
 #include <variant>
 
 #include "common/address.hpp"
+#include "osc/engine/counters.hpp"
 
 namespace farside {
 
@@ -50,15 +50,17 @@ struct Accelerated {};
 // The target's executor runs everything.
 struct NonAccelerated {};
 
-inline constexpr std::array<std::string_view, 4> kRouteNames{"mapped", "cross-memory", "accelerated",
-                                                             "non-accelerated"};
-
 struct Route {
   RemoteAddress state;  // As the owner sees them, whatever the path.
   AddressRange memory;
   uint32_t unit;
   std::variant<Mapped, CrossMemory, Accelerated, NonAccelerated> path;
 
+  // Null unless the path maps it.
+  StateRegion* shared_state() const {
+    if (const auto* cross = std::get_if<CrossMemory>(&path)) return &cross->state;
+    return std::holds_alternative<Mapped>(path) ? &std::get<Mapped>(path).state : nullptr;
+  }
   std::string_view name() const { return kRouteNames[path.index()]; }
 };
 

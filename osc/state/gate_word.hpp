@@ -24,7 +24,7 @@ class GateClaim {
  public:
   using Word = GateWord;
 
-  // A rank that is inside already must not defer to those that wait for it.
+  // A rank that holds a lock already does not defer to those that may be waiting for it.
   GateClaim(GateSide side, bool defers) : side_(static_cast<uint8_t>(side)), defers_(defers) {}
   bool is_held() const { return is_held_; }
 

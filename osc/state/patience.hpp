@@ -12,6 +12,9 @@
 
 namespace farside {
 
+// For the first step of a claim, in place of the time.
+constexpr Clock::time_point kNotYet = Clock::time_point::min();
+
 // `Word` has the fields is_open and doublings.
 class Patience {
  public:
@@ -45,6 +48,7 @@ class Patience {
 
  private:
   bool has_waited(Clock::duration time, Clock::time_point now) {
+    if (now == kNotYet) return false;
     if (!since_) since_ = now;
     return now - *since_ >= time;
   }

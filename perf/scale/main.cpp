@@ -36,13 +36,13 @@ void measure(int ranks, const char* what, int times, Work work) {
 std::unique_ptr<Window> make_window(const Ref<Team>& team, const ompi::Communicator& comm) {
   static uint64_t word = 0;
   // As osc/ompi/module.c has it.
-  void* fast_path = mmap(nullptr, FastPath::size_for(static_cast<size_t>(comm.size())), PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (fast_path == MAP_FAILED) fail_call(Fault::no_memory, "map a fast path");
-  madvise(fast_path, FastPath::size_for(static_cast<size_t>(comm.size())), MADV_NOHUGEPAGE);
-  return Window::create(team, comm,
-                        {Flavor::create, reinterpret_cast<std::byte*>(&word), sizeof word, 1, false, "", fast_path,
-                         [] { return Hints(); }});
+  void* epochs = mmap(nullptr, Epochs::size_for(static_cast<size_t>(comm.size())), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (epochs == MAP_FAILED) fail_call(Fault::no_memory, "map the epochs");
+  madvise(epochs, Epochs::size_for(static_cast<size_t>(comm.size())), MADV_NOHUGEPAGE);
+  return Window::create(
+      team, comm,
+      {Flavor::create, reinterpret_cast<std::byte*>(&word), sizeof word, 1, false, "", epochs, [] { return Hints(); }});
 }
 
 void put_word(Window& window, int rank) {
@@ -64,7 +64,7 @@ void simulate(const Ref<Engine>& engine, int ranks) {
   measure(ranks, "uniform window", kWindows, add_window);
   job.sizes_differ = true;
   measure(ranks, "window whose sizes differ", kWindows, add_window);
-  windows[0]->lock_all(true);
+  windows[0]->lock_all(false);
   measure(ranks, "first put to a rank", kTouchedRanks, [&](int i) {
     put_word(*windows[0], 1 + i * (ranks / kTouchedRanks));
     engine->poll();

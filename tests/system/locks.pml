@@ -74,7 +74,7 @@ inline take_exclusive(lock) {
        writer[lock] = hold[lock];
        if
        :: hold[lock] == EXCLUSIVE || has_entry -> break
-       :: else -> wants_gate = 1; defers = (target == 0 || hold[AT(window, 0)] == NONE || hold[AT(window, 0)] == SHARED)
+       :: else -> wants_gate = 1; defers = (target == 0 || hold[AT(window, 0)] == NONE)
        fi }
   GATE_STEP(EXCLUSIVE, if :: hold[lock] == GATED -> break :: else -> has_entry = 1; queue[lock] ! _pid fi)
   :: atomic { hold[lock] == GATED && HOLDS_TOO_LONG -> writer[lock] = NONE; hold[lock] = NONE }

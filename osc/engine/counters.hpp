@@ -5,8 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
-
-#include "osc/setup/route.hpp"
+#include <string_view>
 
 namespace farside {
 
@@ -20,7 +19,10 @@ struct RouteCounts {
   std::array<uint64_t, kCounters> values{};
 };
 
-// In the order of kRouteNames.
+// In the order of Route::path.
+inline constexpr std::array<std::string_view, 4> kRouteNames{"mapped", "cross-memory", "accelerated",
+                                                             "non-accelerated"};
+
 using WindowCounts = std::array<RouteCounts, kRouteNames.size()>;
 
 // The counts of the windows that are gone. Windows with one title share a row, since some programs make thousands.

@@ -1,10 +1,10 @@
-// Small calls with one predefined type on all sides, to a rank that gets them as messages. They join its batch without
-// the making of three layouts. All else goes on to general_calls.hpp, whose signatures these have.
+// Small calls with one predefined type on all sides, which need no layouts. All else goes on to general_calls.hpp,
+// whose signatures these have.
 #pragma once
 
 #include "osc/ompi/bridge.h"
 
-namespace farside::batched {
+namespace farside::small {
 
 int put(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win) noexcept;
 int get(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win) noexcept;
@@ -15,4 +15,4 @@ int fetch_and_op(const void* origin, void* result, MPI_Datatype type, int rank, 
 int compare_and_swap(const void* origin, const void* expected, void* result, MPI_Datatype type, int rank,
                      MPI_Aint displacement, MPI_Win win) noexcept;
 
-}  // namespace farside::batched
+}  // namespace farside::small

@@ -1,4 +1,4 @@
-#include "osc/window/counters.hpp"
+#include "osc/engine/counters.hpp"
 
 #include <iomanip>
 

@@ -1,19 +1,19 @@
-#include "osc/ompi/batched_calls.hpp"
+#include "osc/ompi/small_calls.hpp"
 
 #include "osc/ompi/errors.hpp"
 #include "osc/ompi/general_calls.hpp"
 #include "osc/ompi/types.hpp"
 
-namespace farside::batched {
+namespace farside::small {
 namespace {
 
-// Empty if the call is not for a batch, and else its result. Fills in the operation's size.
-[[gnu::always_inline]] inline std::optional<int> try_add(const char* call, SmallOperation operation, FARSIDE_TARGET,
-                                                         MPI_Win win) noexcept {
+// Empty if the call is not a small one, and else its result. Fills in the operation's size.
+[[gnu::always_inline]] inline std::optional<int> try_small(const char* call, SmallOperation operation, FARSIDE_TARGET,
+                                                           MPI_Win win) noexcept {
   operation.bytes = bytes_of(farside_dense_size(target_type), target_count);
   if (operation.bytes == 0 || operation.bytes >= kBorrowFrom) return {};
   try {
-    if (!window_of(win).try_enqueue(rank, displacement, operation)) return {};
+    window_of(win).perform(rank, displacement, operation);
   } catch (...) {
     return report_error(win, call);
   }
@@ -25,20 +25,20 @@ namespace {
   const unsigned index = farside_op_index(op);
   const Element element = named_element(target_type);
   if (index >= kOps || !is_defined(static_cast<Op>(index), element)) return {};
-  return try_add(call, {action, static_cast<Op>(index), element, 0, bytes_at(origin), bytes_at(result)}, TARGET, win);
+  return try_small(call, {action, static_cast<Op>(index), element, 0, bytes_at(origin), bytes_at(result)}, TARGET, win);
 }
 
 }  // namespace
 
 [[gnu::noinline, gnu::flatten]] int put(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win) noexcept {
   const SmallOperation operation{Action::put, Op::no_op, Element::opaque, 0, bytes_at(origin), nullptr};
-  const std::optional<int> done = MATCHES_TARGET(origin) ? try_add("MPI_Put", operation, TARGET, win) : std::nullopt;
+  const std::optional<int> done = MATCHES_TARGET(origin) ? try_small("MPI_Put", operation, TARGET, win) : std::nullopt;
   return done ? *done : general::put(ORIGIN, TARGET, win);
 }
 
 [[gnu::noinline, gnu::flatten]] int get(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win) noexcept {
   const SmallOperation operation{Action::get, Op::no_op, Element::opaque, 0, nullptr, bytes_at(origin)};
-  const std::optional<int> done = MATCHES_TARGET(origin) ? try_add("MPI_Get", operation, TARGET, win) : std::nullopt;
+  const std::optional<int> done = MATCHES_TARGET(origin) ? try_small("MPI_Get", operation, TARGET, win) : std::nullopt;
   return done ? *done : general::get(ORIGIN, TARGET, win);
 }
 
@@ -73,8 +73,8 @@ namespace {
                                  bytes_at(origin),     bytes_at(result), bytes_at(expected)};
   std::optional<int> done;
   if (can_compare_and_swap(operation.element))
-    done = try_add("MPI_Compare_and_swap", operation, rank, displacement, 1, type, win);
+    done = try_small("MPI_Compare_and_swap", operation, rank, displacement, 1, type, win);
   return done ? *done : general::compare_and_swap(origin, expected, result, type, rank, displacement, win);
 }
 
-}  // namespace farside::batched
+}  // namespace farside::small

@@ -1,0 +1,71 @@
+#include "osc/access/access.hpp"
+
+#include "osc/access/cross_memory.hpp"
+#include "osc/access/rdma.hpp"
+
+namespace farside {
+
+Work Access::work_of(const Operation& operation) {
+  const Buffer& local = operation.writes_result() ? operation.result : operation.origin;
+  return {operation.action, operation.bytes, operation.target.total_blocks(),
+          local.layout.is_run() ? 1 : std::max<uint64_t>(local.layout.total_blocks(), 2)};
+}
+
+Moment Access::moment_of(Peer& peer) {
+  Channel& channel = peers_.channel(peer);
+  const bool is_idle = channel.outbox().is_idle();
+  const bool has_lazy_lock = peer.reach.lock == LockWay::message && epochs_[peer.rank].held != Hold::none && !is_idle;
+  const bool is_away = channel.endpoint().peer_is_away();
+  return {.is_away = is_away,
+          .has_device_memory = peer.state && peer.state->has_device_memory.load(std::memory_order_acquire),
+          // Without its progress thread, a target that turns to computing would hold the copy up.
+          .can_help = peers_.team().engine().settings().progress_thread && !channel.outbox().has_failed_delegation(),
+          .outbox_is_idle = is_idle,
+          .admits_silently = epochs_.stage(peer.rank) == Stage::admitted || (!epochs_.is_active() && !has_lazy_lock),
+          .direct_calls = peer.outstanding.direct_calls};
+}
+
+[[gnu::noinline]] std::optional<Done> Access::try_directly(Guard& guard, Way way, Peer& peer, Locator::Found found,
+                                                           const SmallOperation& operation) {
+  return try_directly(guard, way, peer, found, widened(operation));
+}
+
+std::optional<Done> Access::try_directly(Guard& guard, Way way, Peer& peer, Locator::Found found,
+                                         const Operation& operation) {
+  const size_t granularity = hints_.bytes_per_lock();
+  if (way == Way::rdma) {
+    if (operation.bytes < thresholds.rdma.long_block) ++peer.outstanding.direct_calls;
+    RdmaWay rdma{guard, peers_, epochs_, completion_, peer};
+    if (!peers_.rdma(peer).state) return {};
+    if (found.place != Place::unchecked) moment_of(peer).admits_silently ? rdma.admit() : admission_.admit(guard, peer);
+    if (!rdma.transfer(found.address, operation, found.place)) return {};
+    return operation.request ? Done::later : Done::now;
+  }
+
+  admission_.admit(guard, peer);
+  if (way == Way::own_device) {
+    guard.release();
+    if (!ompi::accelerator()->run(operation, found.address, peer.state->accumulate_lock, granularity))
+      fail(Fault::other, "the accelerator cannot copy the window's memory at ", found.address);
+    return Done::now;
+  }
+  if (operation.bytes < thresholds.shm.long_block_if_away && !operation.request &&
+      peers_.team().engine().settings().progress_thread) {
+    ++peer.outstanding.direct_calls;
+    completion_.note_unflushed(peer);  // So that a flush resets the count.
+  }
+  const bool is_done = (way == Way::split_copy && split_copy(guard, completion_, peer, found.address, operation)) ||
+                       copy_across(guard, peer, found.address, operation, granularity);
+  return is_done ? std::optional(Done::now) : std::nullopt;
+}
+
+Done Access::send(Guard& guard, Peer& peer, Locator::Found found, const Operation& operation) {
+  const auto probe = found.place == Place::unchecked ? Outbox::Probe::yes : Outbox::Probe::no;
+  const bool waits =
+      completion_.outbox_for(guard, peer).submit(operation, found.address, hints_.bytes_per_lock(), probe);
+  // The next accumulate may find one of the regions mapped, and must not overtake this one.
+  if (found.spans_regions && is_atomic(operation.action)) completion_.flush(guard, peer, Level::remote);
+  return waits ? Done::later : Done::now;
+}
+
+}  // namespace farside

@@ -1,0 +1,44 @@
+// When an origin may touch a target: the one check of the epoch, and the wait until the target has entered it too.
+#pragma once
+
+#include <vector>
+
+#include "osc/epoch/completion.hpp"
+
+namespace farside {
+
+class Admission {
+ public:
+  // `points_to_all`: the program can reach every rank's memory from the address of its own.
+  Admission(Peers& peers, Epochs& epochs, Health& health, Completion& completion, bool points_to_all)
+      : peers_(peers), epochs_(epochs), health_(health), completion_(completion), points_to_all_(points_to_all) {}
+
+  // For an operation. Throws unless an epoch covers the rank.
+  Peer& open(Guard& guard, int rank) {
+    return epochs_.has_rank(rank) && epochs_.stage(rank) >= Stage::open ? *peers_.known(rank) : open_first(guard, rank);
+  }
+  // Before the origin touches the memory itself. A command waits at the target instead.
+  void admit(Guard& guard, Peer& peer) {
+    if (epochs_.stage(peer.rank) == Stage::admitted) return;
+    if (!epochs_.all_have_left_fence() || epochs_.kind() == EpochKind::start || !peer.state) await_entry(guard, peer);
+    epochs_.admit(peer);
+  }
+
+  // Loads and stores through a pointer cannot wait for their target, so the call that opens their epoch does.
+  void point_to(Guard& guard, Peer& peer);
+  void admit_pointer(Guard& guard, Peer& peer);
+  void admit_pointers(Guard& guard);
+
+ private:
+  Peer& open_first(Guard& guard, int rank);
+  void await_entry(Guard& guard, Peer& peer);
+
+  Peers& peers_;
+  Epochs& epochs_;
+  Health& health_;
+  Completion& completion_;
+  bool points_to_all_;
+  std::vector<Peer*> pointed_to_;
+};
+
+}  // namespace farside

@@ -1,0 +1,80 @@
+#include "osc/epoch/epochs.hpp"
+
+namespace farside {
+namespace {
+
+void point(Slot& to, std::byte* memory, uint64_t bytes) {
+  to.memory = memory;
+  if (std::exchange(to.mapped_size, bytes) != bytes)
+    to.mapped_words = bytes < Slot::kWord ? 0 : (bytes - Slot::kWord) / to.unit + 1;
+}
+
+}  // namespace
+
+void Epochs::introduce(Peer& peer, bool dynamic) {
+  Slot& to = slot(peer.rank);
+  if (peer.state) to.accumulate_lock = &peer.state->accumulate_lock;
+  if (peer.state && dynamic) to.detaches = &peer.state->regions.detaches;
+  to.unit = peer.route.unit;
+  if (const auto* mapped = std::get_if<Mapped>(&peer.route.path)) point(to, mapped->memory, peer.route.memory.size);
+  to.peer = &peer;
+}
+
+void Epochs::require_none(const char* call) const {
+  constexpr std::array<const char*, 5> kOpeners{"", "MPI_Win_fence", "MPI_Win_start", "MPI_Win_lock",
+                                                "MPI_Win_lock_all"};
+  if (kind_ != EpochKind::none)
+    fail(Fault::sync, call, " is not allowed inside the epoch opened by ", kOpeners[static_cast<size_t>(kind_)]);
+}
+
+void Epochs::leave_fence(bool opens_epoch, bool all_have_left) {
+  ++fences_;
+  forbid_quick_locks();  // Until each target is known to have left it too.
+  follows_fence_ = opens_epoch;
+  all_have_left_fence_ = all_have_left;
+}
+
+void Epochs::begin_opening(const Peer& peer) {
+  Slot& to = slot(peer.rank);
+  to.stage.store(Stage::opening, std::memory_order_relaxed);
+  to.next_open = std::exchange(first_open_, &to);
+  if (to.next_open) to.next_open->previous_open = &to;
+}
+
+void Epochs::open(const Peer& peer, Hold held) {
+  slot(peer.rank).held = held;
+  slot(peer.rank).stage.store(Stage::open, std::memory_order_release);
+}
+
+void Epochs::admit(const Peer& peer) { is_slow_ ? hide(slot(peer.rank), Stage::admitted) : show(slot(peer.rank)); }
+
+void Epochs::show_region(const Peer& peer) {
+  Slot& to = slot(peer.rank);
+  to.start = peer.regions.last.start.value();
+  to.detaches_seen = peer.regions.detaches;
+  point(to, peer.regions.memory, peer.regions.last.size);
+  admit(peer);
+}
+
+void Epochs::allow_quick_lock(const Peer& peer) {
+  if (is_slow_ || stage(peer.rank) != Stage::admitted) return;
+  slot(peer.rank).quick_lock = &peer.state->lock;
+  slot(peer.rank).generation = generation_;
+}
+
+void Epochs::close(const Peer& peer) {
+  Slot& to = slot(peer.rank);
+  hide(to, Stage::closed);
+  (to.previous_open ? to.previous_open->next_open : first_open_) = to.next_open;
+  if (to.next_open) to.next_open->previous_open = to.previous_open;
+  to.next_open = to.previous_open = nullptr;
+}
+
+void Epochs::slow_down() {
+  is_slow_ = true;
+  forbid_quick_locks();
+  for (Slot* open = first_open_; open; open = open->next_open) hide(*open, open->stage);
+  update_flush();
+}
+
+}  // namespace farside

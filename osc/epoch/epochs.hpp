@@ -1,0 +1,196 @@
+// This rank's access epoch, and how far it has got with each target. Small calls on mapped memory read it without a
+// lock. It lies right behind Open MPI's own module, because each further pointer would cost them a tenth of their time.
+#pragma once
+
+#include <array>
+#include <atomic>
+
+#include "osc/engine/engine.hpp"
+#include "osc/epoch/peer.hpp"
+
+namespace farside {
+
+enum class EpochKind : uint8_t { none, fence, start, lock, lock_all };
+
+// An epoch opens to a target at its first operation, or at MPI_Win_lock.
+enum class Stage : uint8_t {
+  closed,
+  opening,   // A thread is waiting for the lock.
+  open,      // Any lock is held, or asked for ahead of the operations.
+  admitted,  // The target is known to have entered the epoch, so its memory may be touched directly.
+};
+
+// Starts as zeroes, which send every call the long way.
+struct Slot {
+  static constexpr uint64_t kWord = 8;
+
+  bool is_current() const { return !detaches || detaches->load(std::memory_order_acquire) == detaches_seen; }
+
+  // Both are zero unless the memory is mapped and admitted.
+  std::atomic<uint64_t> words;  // How many displacements have room for a word.
+  std::atomic<uint64_t> size;
+  uint64_t start;  // In a dynamic window, whose unit is one, the address of the region last used.
+  std::byte* memory;
+  SpinLock* accumulate_lock;
+  const std::atomic<uint64_t>* detaches;  // In a dynamic window, the region holds while this stays the same.
+  uint64_t detaches_seen;
+  uint32_t unit;
+  std::atomic<Stage> stage;
+  Hold held;  // For a lock by message, the target knows whether it is gated.
+
+  Peer* peer;
+  uint64_t mapped_size;
+  uint64_t mapped_words;
+  WindowLock* quick_lock;  // Set if try_lock_first() may take it, in this generation.
+  uint64_t generation;
+  Slot* next_open;
+  Slot* previous_open;
+};
+
+// One Slot for each rank follows it. Those of ranks that are never used stay untouched pages. It is never destroyed.
+class Epochs {
+ public:
+  static size_t size_for(size_t ranks) { return sizeof(Epochs) + ranks * sizeof(Slot); }
+
+  // On zeroed memory of size_for(ranks).
+  Epochs(int own_rank, uint32_t ranks, const LazyLock& lazy_lock)
+      : own_rank_(own_rank), ranks_(ranks), lazy_lock_(lazy_lock) {}
+
+  bool has_rank(int rank) const { return static_cast<uint32_t>(rank) < ranks_; }
+  const Slot& operator[](int rank) const {
+    return reinterpret_cast<const Slot*>(this + 1)[static_cast<uint32_t>(rank)];
+  }
+
+  // ---- Without a lock ----
+
+  // Whether the bytes are mapped, in bounds and in an open epoch. If so, sets `memory`.
+  [[gnu::always_inline]] bool locate(int rank, int64_t displacement, uint64_t bytes, std::byte*& memory) const {
+    if (!has_rank(rank)) [[unlikely]]
+      return false;
+    const Slot& to = (*this)[rank];
+    const uint64_t size = to.size.load(std::memory_order_acquire);
+    int64_t offset = 0;
+    if (size == 0 || __builtin_mul_overflow(static_cast<int64_t>(static_cast<uint64_t>(displacement) - to.start),
+                                            int64_t{to.unit}, &offset)) [[unlikely]]
+      return false;
+    const auto first = static_cast<uint64_t>(offset);
+    if (first >= size || bytes - 1 >= size - first || !to.is_current()) [[unlikely]]
+      return false;
+    memory = to.memory + first;
+    return true;
+  }
+
+  // The same for up to a word, with one comparison. It may miss the last few bytes.
+  [[gnu::always_inline]] bool locate_word(int rank, int64_t displacement, std::byte*& memory) const {
+    if (!has_rank(rank)) [[unlikely]]
+      return false;
+    const Slot& to = (*this)[rank];
+    const uint64_t words = to.words.load(std::memory_order_acquire);
+    const uint64_t place = static_cast<uint64_t>(displacement) - to.start;
+    if (place >= words || !to.is_current()) [[unlikely]]
+      return false;
+    memory = to.memory + place * to.unit;
+    return true;
+  }
+
+  // Whether a flush has nothing to check and no message to wait for.
+  bool flush_is_trivial() const { return flush_is_trivial_.load(std::memory_order_acquire); }
+  bool flush_is_trivial(int rank) const { return flush_is_trivial() && has_rank(rank) && stage(rank) >= Stage::open; }
+
+  // A single thread's only lock, if the CPU gets it at once. These return false, with nothing done, for any other.
+  bool try_lock_first(int rank, LockMode mode) {
+    if (!has_rank(rank)) return false;
+    Slot& to = slot(rank);
+    if (!to.quick_lock || to.generation != generation_ || kind_ != EpochKind::none || lazy_lock_.rank >= 0)
+      return false;
+    if ((to.held = to.quick_lock->try_acquire(mode)) == Hold::none) return false;
+    to.quick_lock->note_holder(own_rank_);
+    kind_ = EpochKind::lock;
+    first_open_ = &to;
+    show(to);
+    quick_rank_.store(rank, std::memory_order_relaxed);
+    flush_is_trivial_.store(true, std::memory_order_relaxed);
+    return true;
+  }
+  bool try_unlock_last(int rank) {
+    if (rank != quick_rank_.load(std::memory_order_relaxed) || rank < 0) return false;
+    Slot& to = *std::exchange(first_open_, nullptr);
+    hide(to, Stage::closed);
+    kind_ = EpochKind::none;
+    forbid_quick_unlock();
+    flush_is_trivial_.store(false, std::memory_order_relaxed);
+    to.quick_lock->release(to.held);
+    return true;
+  }
+  // Any call that goes the long way may leave something for the unlock to do.
+  void forbid_quick_unlock() { quick_rank_.store(-1, std::memory_order_relaxed); }
+
+  // ---- Under the window's guard ----
+
+  EpochKind kind() const { return kind_; }
+  bool is_active() const { return kind_ == EpochKind::fence || kind_ == EpochKind::start; }
+  bool is_passive() const { return kind_ >= EpochKind::lock; }
+  Stage stage(int rank) const { return (*this)[rank].stage.load(std::memory_order_acquire); }
+  // The targets that are not closed, newest first.
+  Peer* first_open() const { return first_open_ ? first_open_->peer : nullptr; }
+  Peer* next_open(const Peer& after) const {
+    const Slot* next = (*this)[after.rank].next_open;
+    return next ? next->peer : nullptr;
+  }
+  uint64_t fences() const { return fences_; }
+  // Whether an operation outside any epoch begins one.
+  bool follows_fence() const { return follows_fence_; }
+  // Whether nothing from before the last fence is under way anywhere.
+  bool all_have_left_fence() const { return all_have_left_fence_; }
+
+  void introduce(Peer& peer, bool dynamic);
+  // Throws if an epoch is open.
+  void require_none(const char* call) const;
+  void begin(EpochKind kind) { kind_ = kind, update_flush(); }
+  void end() { begin(EpochKind::none); }
+  void leave_fence(bool opens_epoch, bool all_have_left);
+  void begin_opening(const Peer& peer);
+  void open(const Peer& peer, Hold held);
+  void admit(const Peer& peer);
+  // Points an admitted peer's slot to its last region.
+  void show_region(const Peer& peer);
+  void allow_quick_lock(const Peer& peer);
+  void forbid_quick_locks() { ++generation_; }
+  void close(const Peer& peer);
+  void set_has_unflushed(bool has) { has_unflushed_ = has, update_flush(); }
+  // From here on, every call goes the long way.
+  void slow_down();
+
+ private:
+  Slot& slot(int rank) { return const_cast<Slot&>((*this)[rank]); }
+  // After the other fields are set.
+  static void show(Slot& to) {
+    to.size.store(to.mapped_size, std::memory_order_release);
+    to.words.store(to.mapped_words, std::memory_order_release);
+    to.stage.store(Stage::admitted, std::memory_order_release);
+  }
+  static void hide(Slot& to, Stage stage) {
+    to.size.store(0, std::memory_order_relaxed);
+    to.words.store(0, std::memory_order_relaxed);
+    to.stage.store(stage, std::memory_order_relaxed);
+  }
+  void update_flush() {
+    flush_is_trivial_.store(is_passive() && !has_unflushed_ && !is_slow_, std::memory_order_release);
+  }
+
+  int own_rank_;
+  uint32_t ranks_;
+  std::atomic<int> quick_rank_{-1};
+  std::atomic<bool> flush_is_trivial_{false};
+  EpochKind kind_ = EpochKind::none;
+  bool has_unflushed_ = false;
+  bool is_slow_ = false;
+  Slot* first_open_ = nullptr;
+  const LazyLock& lazy_lock_;
+  uint64_t generation_ = 0;
+  uint64_t fences_ = 0;
+  bool follows_fence_ = false;
+  bool all_have_left_fence_ = true;
+};
+
+}  // namespace farside
