@@ -15,10 +15,27 @@ function(farside_job_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 360 PROCESSORS 2 SKIP_RETURN_CODE 77)
 endfunction()
 
+# Writes NAME_mutant.cpp: a source file of the product with each FROM replaced by the TO that follows it.
+function(farside_mutate source)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${source})
+  file(READ ${PROJECT_SOURCE_DIR}/${source} mutant)
+  foreach(to RANGE 2 ${ARGC} 2)
+    math(EXPR from "${to} - 1")
+    string(FIND "${mutant}" "${ARGV${from}}" place)
+    if(place LESS 0)
+      message(FATAL_ERROR "Cannot mutate ${source}: it no longer holds `${ARGV${from}}`")
+    endif()
+    string(REPLACE "${ARGV${from}}" "${ARGV${to}}" mutant "${mutant}")
+  endforeach()
+  cmake_path(GET source STEM name)
+  file(CONFIGURE OUTPUT ${name}_mutant.cpp CONTENT "@mutant@" @ONLY)
+endfunction()
+
 # All that the tests under mpirun need.
 add_custom_target(job_programs DEPENDS components mpi_tests refuse_cross_memory)
 
 add_subdirectory(unit)
+add_subdirectory(job)
 add_subdirectory(mpi)
 add_subdirectory(system)
 add_subdirectory(rdma)

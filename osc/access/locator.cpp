@@ -63,6 +63,25 @@ Locator::Found Locator::find_attached(Guard& guard, Peer& peer, RemoteAddress ba
   return {base, own_.on_device.overlap(hull) ? Place::own_device : Place::mapped, false, base.own_pointer()};
 }
 
+// In a shared window, the next ranks' memory follows the target's.
+[[gnu::cold]] Locator::Found Locator::find_beyond(const Peer& peer, int64_t displacement, Bounds bounds) {
+  const auto size_before = [&](int end) {
+    int64_t size = 0;
+    for (int rank = 0; rank < end; ++rank) size += static_cast<int64_t>(peers_.record(rank).memory.size);
+    return size;
+  };
+  int64_t offset = 0;
+  if (is_one_block_ && displacement >= 0 && !__builtin_mul_overflow(displacement, int64_t{peer.route.unit}, &offset)) {
+    const AddressRange block{own_.memory.start + -size_before(peers_.own_rank()),
+                             static_cast<uint64_t>(size_before(peers_.team().size()))};
+    const RemoteAddress base = block.start + size_before(peer.rank) + offset;
+    if (block.contains(range_at(base, bounds)) && admission_.tolerates(Slip::beyond_target))
+      return {base, Place::mapped, false, base.own_pointer()};
+  }
+  fail(Fault::range, "bytes ", bounds.lower, " to ", bounds.upper, " from displacement ", displacement, " (unit ",
+       peer.route.unit, ") are outside the window of target ", peer.rank, ", whose size is ", peer.route.memory.size);
+}
+
 // Leaves the region in peer.regions.
 bool Locator::find_region(Peer& peer, AddressRange wanted) {
   const bool is_current = peer.state->regions.detaches.load(std::memory_order_acquire) == peer.regions.detaches;

@@ -14,8 +14,13 @@ class Locator {
     std::byte* pointer = nullptr;  // If it is mapped.
   };
 
-  Locator(Peers& peers, Epochs& epochs, Admission& admission, const Exposure& own, bool threaded)
-      : peers_(peers), epochs_(epochs), admission_(admission), own_(own), threaded_(threaded) {}
+  Locator(Peers& peers, Epochs& epochs, Admission& admission, OwnMemory& own, bool threaded)
+      : peers_(peers),
+        epochs_(epochs),
+        admission_(admission),
+        own_(own.exposure()),
+        is_one_block_(own.memory().is_one_block()),
+        threaded_(threaded) {}
 
   // Without a layout, the bounds have no gaps.
   Found find(Guard& guard, Peer& peer, int64_t displacement, Bounds bounds, const Layout* layout) {
@@ -27,14 +32,14 @@ class Locator {
     if (displacement < 0 || __builtin_mul_overflow(displacement, int64_t{peer.route.unit}, &offset) ||
         __builtin_add_overflow(offset, bounds.lower, &lower) || lower < 0 ||
         !memory.contains({memory.start + lower, bounds.size()})) {
-      fail(Fault::range, "bytes ", bounds.lower, " to ", bounds.upper, " from displacement ", displacement, " (unit ",
-           peer.route.unit, ") are outside the window of target ", peer.rank, ", whose size is ", memory.size);
+      return find_beyond(peer, displacement, bounds);
     }
     return {memory.start + offset, peer.reach.place, false, displace(epochs_[peer.rank].memory, offset)};
   }
 
  private:
   Found find_attached(Guard& guard, Peer& peer, RemoteAddress base, Bounds bounds, const Layout* layout);
+  Found find_beyond(const Peer& peer, int64_t displacement, Bounds bounds);
   bool find_region(Peer& peer, AddressRange wanted);
   bool look_up(Peer& peer, AddressRange wanted);
 
@@ -42,6 +47,7 @@ class Locator {
   Epochs& epochs_;
   Admission& admission_;
   const Exposure& own_;
+  bool is_one_block_;
   bool threaded_;
 };
 

@@ -2,6 +2,12 @@
 
 namespace farside {
 
+bool Admission::refuse_inside(const char* call, Slip slip) const {
+  constexpr std::array kOpeners{"", "MPI_Win_fence", "MPI_Win_start", "MPI_Win_lock", "MPI_Win_lock_all"};
+  if (tolerates(slip)) return true;
+  fail(Fault::sync, call, " is not allowed inside the epoch opened by ", kOpeners[static_cast<size_t>(epochs_.kind())]);
+}
+
 [[gnu::noinline]] Peer& Admission::open_first(Guard& guard, int rank) {
   Peer& peer = peers_[rank];
   if (epochs_.stage(rank) == Stage::opening) {  // By another thread.
@@ -9,10 +15,13 @@ namespace farside {
     return peer;
   }
   if (epochs_.kind() == EpochKind::none && epochs_.follows_fence()) epochs_.begin(EpochKind::fence);
-  if (epochs_.kind() == EpochKind::none) fail(Fault::sync, "no epoch is open for an operation on target ", rank);
-  if (epochs_.kind() == EpochKind::lock) fail(Fault::sync, "target ", rank, " is not locked");
-  if (epochs_.kind() == EpochKind::start && !peer.pscw.in_start_group)
-    fail(Fault::sync, "target ", rank, " is not in the group of MPI_Win_start");
+  const EpochKind kind = epochs_.kind();
+  if (kind == EpochKind::none || kind == EpochKind::lock || (kind == EpochKind::start && !peer.pscw.in_start_group)) {
+    if (tolerates(Slip::access_outside_epoch)) return peer;
+    if (kind == EpochKind::none) fail(Fault::sync, "no epoch is open for an operation on target ", rank);
+    fail(Fault::sync, "target ", rank,
+         kind == EpochKind::lock ? " is not locked" : " is not in the group of MPI_Win_start");
+  }
   epochs_.begin_opening(peer);
   epochs_.open(peer, Hold::none);
   return peer;

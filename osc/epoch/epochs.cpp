@@ -20,13 +20,6 @@ void Epochs::introduce(Peer& peer, bool dynamic) {
   to.peer = &peer;
 }
 
-void Epochs::require_none(const char* call) const {
-  constexpr std::array<const char*, 5> kOpeners{"", "MPI_Win_fence", "MPI_Win_start", "MPI_Win_lock",
-                                                "MPI_Win_lock_all"};
-  if (kind_ != EpochKind::none)
-    fail(Fault::sync, call, " is not allowed inside the epoch opened by ", kOpeners[static_cast<size_t>(kind_)]);
-}
-
 void Epochs::leave_fence(bool opens_epoch, bool all_have_left) {
   ++fences_;
   forbid_quick_locks();  // Until each target is known to have left it too.

@@ -144,8 +144,6 @@ class Epochs {
   bool all_have_left_fence() const { return all_have_left_fence_; }
 
   void introduce(Peer& peer, bool dynamic);
-  // Throws if an epoch is open.
-  void require_none(const char* call) const;
   void begin(EpochKind kind) { kind_ = kind, update_flush(); }
   void end() { begin(EpochKind::none); }
   void leave_fence(bool opens_epoch, bool all_have_left);

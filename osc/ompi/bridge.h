@@ -24,7 +24,6 @@ void* farside_module_tail(MPI_Win win);
 bool farside_is_finalizing(void);
 const char* farside_window_name(MPI_Win win);
 MPI_Errhandler farside_error_handler(MPI_Win win);
-void farside_forbid_locks(MPI_Win win, bool forbidden);
 /* Before any window. Has the component end while the host's communicators and requests still work. */
 void farside_watch_teardown(void);
 /* Once for each key, before any window. */
@@ -69,6 +68,8 @@ bool farside_is_threaded(void);
 uint64_t farside_process_name(void);
 int farside_job_rank(void);
 int farside_rank_on_node(void);
+/* Whether no process of the job on this host has asked with that name before. */
+bool farside_is_first_on_host(const char* name);
 int farside_group_size(MPI_Group group);
 uint64_t farside_group_member(MPI_Group group, int index);
 bool farside_watch_unmaps(void (*listener)(void* start, size_t bytes));
@@ -141,9 +142,10 @@ int farside_fetch_and_op(const void* origin, void* result, MPI_Datatype type, in
                          MPI_Op op, MPI_Win win);
 int farside_compare_and_swap(const void* origin, const void* expected, void* result, MPI_Datatype type, int rank,
                              MPI_Aint displacement, MPI_Win win);
-#define FARSIDE_DATA_CALLS(X)                                                                              \
-  X(put)                                                                                                   \
-  X(get) X(accumulate) X(get_accumulate) X(rput) X(rget) X(raccumulate) X(rget_accumulate) X(fetch_and_op) \
+#define FARSIDE_DATA_CALLS(X)                                                                       \
+  X(put)                                                                                            \
+  X(get)                                                                                            \
+  X(accumulate) X(get_accumulate) X(rput) X(rget) X(raccumulate) X(rget_accumulate) X(fetch_and_op) \
       X(compare_and_swap)
 
 /* device_calls.cpp: the same, for an Open MPI with an accelerator. */

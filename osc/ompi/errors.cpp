@@ -31,6 +31,30 @@ int report_error(MPI_Win win, const char* call) noexcept {
   return error_class(error.fault());
 }
 
+void warn_once(std::string_view key, std::string_view warning) {
+  if (farside_is_first_on_host(text("farside_", key).c_str())) trace::line(warning);
+}
+
+bool forgive(MPI_Win win, Slip slip) {
+  constexpr std::array kWarnings{
+      "MPI_Win_free is called inside an epoch, which is ended first",
+      "a fence asserts MPI_MODE_NOPRECEDE after operations, which it completes all the same",
+      "a window is locked although its info has no_locks",
+      "memory is attached again, and stays attached until it is detached as often",
+      "MPI_Compare_and_swap is given a floating-point type, whose bits it compares",
+      "an operation has no epoch for its target, and is carried out at once",
+      "a target is flushed without being locked",
+      "an epoch is opened inside one of another kind, and both hold",
+      "an operation leaves its target's part of a shared window, and is carried out on the next ranks' parts"};
+  static_assert(kWarnings.size() == static_cast<size_t>(Slip::beyond_target) + 1);
+  static std::array<std::atomic<bool>, kWarnings.size()> is_told{};
+  if (farside_error_handler(win) != MPI_ERRORS_ARE_FATAL) return false;
+  const auto index = static_cast<size_t>(slip);
+  if (!is_told[index].load(std::memory_order_relaxed) && !is_told[index].exchange(true))
+    warn_once(text("slip_", index), text(window_of(win).observer().who(), " breaks a rule of MPI: ", kWarnings[index]));
+  return true;
+}
+
 int serve_others(PollCounts& polls) noexcept {
   polls.restart();
   ompi::progress();

@@ -12,6 +12,11 @@ bool is_fatal(MPI_Errhandler handler);
 // For the exception being handled. Prints its reason if the error will end the program, as the host cannot.
 int report_error(MPI_Win win, const char* call) noexcept;
 
+// Says so, once for each key and host. Keys are letters, digits and underscores.
+void warn_once(std::string_view key, std::string_view warning);
+// Only under the default handler: a program that has set its own gets the error.
+bool forgive(MPI_Win win, Slip slip);
+
 template <class Body>
 int guarded(MPI_Win win, const char* call, Body body) noexcept {
   try {

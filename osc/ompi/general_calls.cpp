@@ -186,8 +186,12 @@ MPI_Request begin(MPI_Win win, int rank, MPI_Aint displacement, Operation& opera
 
 [[gnu::noinline]] int compare_and_swap(const void* origin, const void* expected, void* result, MPI_Datatype type,
                                        int rank, MPI_Aint displacement, MPI_Win win) noexcept {
-  return guarded(win, "MPI_Compare_and_swap", [&](Window&) {
-    const Element element = farside_is_predefined(type) ? element_of(type) : Element::opaque;
+  return guarded(win, "MPI_Compare_and_swap", [&](Window& window) {
+    Element element = farside_is_predefined(type) ? element_of(type) : Element::opaque;
+    const bool is_floating =
+        element == Element::float32 || element == Element::float64 || element == Element::complex32;
+    if (is_floating && window.tolerance().allows(Slip::floating_swap))
+      element = element == Element::float32 ? Element::uint32 : Element::uint64;
     if (!can_compare_and_swap(element)) fail(Fault::type, "the datatype must be a predefined integer, logical or byte");
     const Target target{rank, displacement, 1, type};
     Operation operation = describe(Action::compare_swap, Op::replace, target, {origin, 1, type}, {result, 1, type});

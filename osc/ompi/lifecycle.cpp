@@ -89,12 +89,21 @@ Flavor flavor_of(int flavor) {
   }
 }
 
+// Returns whether the step has taken the hint.
+template <class Step>
+bool take_hint(const char* key, Step step) {
+  const std::optional<Error> error = attempt(step);
+  if (error) attempt([&] { warn_once(key, text("a window ignores a hint: ", error->what())); });
+  return !error;
+}
+
 Hints read_hints(MPI_Win win) {
   Hints hints;
   std::array<char, MPI_MAX_INFO_VAL + 1> value;
   for (size_t i = 0; i < Hints::kKeys.size(); ++i) {
-    hints.given[i] = farside_read_info(win, Hints::kKeys[i].name, value.data(), value.size());
-    if (hints.given[i]) hints.set(Hints::kKeys[i].name, value.data());
+    const char* key = Hints::kKeys[i].name;
+    hints.given[i] = farside_read_info(win, key, value.data(), value.size()) &&
+                     take_hint(key, [&] { hints.set(key, value.data()); });
   }
   return hints;
 }
@@ -166,7 +175,8 @@ int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm 
                                 .threaded = farside_is_threaded(),
                                 .name = farside_window_name(win),
                                 .epochs = tail ? static_cast<ModuleTail*>(tail) + 1 : nullptr,
-                                .read_hints = [&] { return read_hints(win); }};
+                                .read_hints = [&] { return read_hints(win); },
+                                .forgive = [win](Slip slip) { return forgive(win, slip); }};
     Window* window = Window::create(team_of(comm), communicator, request).release();
     static_cast<ModuleTail*>(tail)->window = window;
     if (base) *base = window->base();
@@ -184,18 +194,10 @@ void farside_on_created(MPI_Win win) {
   for (size_t i = 0; i < Hints::kKeys.size(); ++i) {
     farside_subscribe(win, Hints::kKeys[i].name, hints.given[i] ? nullptr : Hints::kKeys[i].initial);
   }
-  farside_forbid_locks(win, hints.no_locks);
 }
 
 bool farside_on_info(MPI_Win win, const char* key, const char* value) {
-  try {
-    window_of(win).set_hint(key, value);
-    farside_forbid_locks(win, window_of(win).hints().no_locks);
-    return true;
-  } catch (...) {
-    trace::line("MPI_Win_set_info ignores a key: ", current_error().what());  // The host takes no error from here.
-    return false;
-  }
+  return take_hint(key, [&] { window_of(win).set_hint(key, value); });
 }
 
 int farside_on_free(MPI_Win win) {

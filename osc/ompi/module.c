@@ -47,10 +47,6 @@ const char* farside_window_name(MPI_Win win) { return win->w_name; }
 
 MPI_Errhandler farside_error_handler(MPI_Win win) { return win->error_handler; }
 
-void farside_forbid_locks(MPI_Win win, bool forbidden) {
-  win->w_flags = forbidden ? win->w_flags | OMPI_WIN_NO_LOCKS : win->w_flags & ~OMPI_WIN_NO_LOCKS;
-}
-
 /* The host's own call costs more than all the rest of making a window. So it runs once for each key, on a stand-in,
  * and the windows share the resulting lists. */
 static opal_infosubscriber_t* stand_in;

@@ -2,6 +2,11 @@
  * layout changes within a release series. */
 #include "ompi_config.h"
 
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
 #include "ompi/communicator/communicator.h"
 #include "ompi/mca/pml/pml.h"
 #include "ompi/proc/proc.h"
@@ -31,6 +36,14 @@ uint64_t farside_process_name(void) { return as_number(ompi_proc_local()->super.
 int farside_job_rank(void) { return (int)ompi_proc_local()->super.proc_name.vpid; }
 
 int farside_rank_on_node(void) { return opal_process_info.my_local_rank; }
+
+/* The launcher removes the job's directory. */
+bool farside_is_first_on_host(const char* name) {
+  char path[PATH_MAX];
+  if (!opal_process_info.job_session_dir) return true;
+  snprintf(path, sizeof path, "%s/%s", opal_process_info.job_session_dir, name);
+  return mknod(path, S_IFREG | S_IRUSR | S_IWUSR, 0) == 0 || errno != EEXIST;
+}
 
 int farside_group_size(MPI_Group group) { return ompi_group_size(group); }
 

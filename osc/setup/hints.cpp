@@ -7,6 +7,19 @@
 
 namespace farside {
 
+namespace {
+
+// As C, Fortran, Python and Open MPI's own parameters spell them.
+bool parse_flag(std::string_view key, std::string_view value) {
+  constexpr std::array<std::string_view, 20> kNames{"false",   "true",   "no",       "yes",     "off",    "on",  "f",
+                                                    "t",       "n",      "y",        ".false.", ".true.", ".f.", ".t.",
+                                                    "disable", "enable", "disabled", "enabled", "0",      "1"};
+  uint64_t number = 0;
+  return attempt([&] { number = parse_number(key, value); }) ? parse_choice(key, value, kNames) % 2 == 1 : number != 0;
+}
+
+}  // namespace
+
 const std::array<Hints::Key, 8> Hints::kKeys{{
     {"no_locks", "false"},
     {"accumulate_ordering", "rar,raw,war,waw"},
@@ -22,9 +35,9 @@ const std::array<Hints::Key, 8> Hints::kKeys{{
 // against each other whatever their ops.
 void Hints::set(std::string_view key, std::string_view value) {
   if (key == "no_locks") {
-    no_locks = parse_bool(key, value);
+    no_locks = parse_flag(key, value);
   } else if (key == "alloc_shared_noncontig") {
-    noncontiguous = parse_bool(key, value);
+    noncontiguous = parse_flag(key, value);
   } else if (key == "mpi_accumulate_granularity") {
     granularity = parse_number(key, value);
   } else if (key == "mpi_minimum_memory_alignment") {
@@ -36,7 +49,7 @@ void Hints::set(std::string_view key, std::string_view value) {
   } else if (key == "accumulate_ops") {
     parse_choice(key, value, std::array<std::string_view, 2>{"same_op", "same_op_no_op"});
   } else {
-    parse_bool(key, value);
+    parse_flag(key, value);
   }
 }
 

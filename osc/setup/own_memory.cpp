@@ -48,10 +48,11 @@ void OwnMemory::require_dynamic() const {
   if (!exposure_.dynamic) fail(Fault::flavor, "only a dynamic window has attached regions");
 }
 
-void OwnMemory::attach(const void* base, int64_t size) {
+void OwnMemory::attach(const void* base, int64_t size, const std::function<bool()>& may_repeat) {
   require_dynamic();
   if (size < 0) fail(Fault::size, "cannot attach ", size, " bytes");
   const AddressRange region{RemoteAddress::of(base), static_cast<uint64_t>(size)};
+  if (size > 0 && exposure_.regions.find(region) && may_repeat()) return void(repeated_.insert(region.start.value()));
   if (add_user_memory(region) || !registrations_[0] ||
       region.size < std::max<uint64_t>(thresholds.rdma.long_dynamic, 1))
     return;
@@ -63,7 +64,7 @@ void OwnMemory::attach(const void* base, int64_t size) {
 void OwnMemory::detach(const void* base) {
   require_dynamic();
   const RemoteAddress start = RemoteAddress::of(base);
-  if (!exposure_.regions.detach(start)) return;
+  if (repeated_.extract(start.value()) || !exposure_.regions.detach(start)) return;
   exposure_.on_device.forget(start);
   exposure_.registered.erase(start.value());
 }

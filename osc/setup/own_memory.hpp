@@ -2,7 +2,9 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "osc/message/exposure.hpp"
@@ -20,7 +22,7 @@ class OwnMemory {
 
   // These need the engine's lock, if the window uses messages. Without keys, peers use messages.
   Record describe(uint32_t unit, std::vector<std::byte>& keys);
-  void attach(const void* base, int64_t size);
+  void attach(const void* base, int64_t size, const std::function<bool()>& may_repeat);
   void detach(const void* base);
   void drop_registrations() {
     registrations_ = {};
@@ -37,6 +39,7 @@ class OwnMemory {
   SharedPtr<StateRegion> state_;
   Exposure exposure_;
   std::array<Ref<Registration>, 2> registrations_;
+  std::multiset<uint64_t> repeated_;  // The starts of attached regions that lie inside others.
 };
 
 }  // namespace farside

@@ -14,12 +14,14 @@ class FenceSync {
 
   // A barrier whatever the assertions: only an origin knows whether its own are true, and programs rely on it.
   void fence(Guard& guard, bool no_precede, bool no_succeed) {
-    if (no_precede || epochs_.kind() != EpochKind::fence)
-      epochs_.require_none(no_precede ? "a fence with MPI_MODE_NOPRECEDE" : "a fence");
+    const bool ends_epoch = epochs_.kind() == EpochKind::fence;
+    if (!ends_epoch) admission_.require_no_epoch("a fence", Slip::overlapping_epochs);
+    if (ends_epoch && no_precede)
+      admission_.require_no_epoch("a fence with MPI_MODE_NOPRECEDE", Slip::false_no_precede);
     for (Peer* peer = epochs_.first_open(); peer; peer = epochs_.next_open(*peer))
       completion_.await_rdma(guard, *peer, Level::remote);
     const bool after_messages = barrier_.run(guard);
-    completion_.end_active_epoch(guard);
+    if (ends_epoch) completion_.end_active_epoch(guard);
     epochs_.leave_fence(!no_succeed, !after_messages);
     // Operations of the next epoch wait at their target until it has got here.
     own_.fences.store(static_cast<uint32_t>(epochs_.fences()), std::memory_order_release);

@@ -2,15 +2,20 @@
 
 namespace farside {
 
-void PassiveSync::begin(EpochKind kind) {
-  if (hints_.no_locks) fail(Fault::sync, "the window cannot be locked, because its info has no_locks");
-  if (kind != EpochKind::lock || epochs_.kind() != EpochKind::lock) epochs_.require_none("a lock");
+void PassiveSync::begin(Guard& guard, EpochKind kind) {
+  if (hints_.no_locks && !admission_.tolerates(Slip::lock_despite_no_locks))
+    fail(Fault::sync, "the window cannot be locked, because its info has no_locks");
+  if (epochs_.is_passive() && (kind != EpochKind::lock || epochs_.kind() != kind))
+    fail(Fault::sync, kind == EpochKind::lock ? "MPI_Win_lock" : "MPI_Win_lock_all",
+         " is not allowed while the window is locked");
+  if (epochs_.is_active() && admission_.require_no_epoch("a lock", Slip::overlapping_epochs))
+    completion_.end_active_epoch(guard);
   epochs_.begin(kind);
 }
 
 void PassiveSync::lock(Guard& guard, int rank, std::optional<LockMode> mode) {
   Peer& peer = peers_[rank];
-  begin(EpochKind::lock);
+  begin(guard, EpochKind::lock);
   if (epochs_.stage(rank) != Stage::closed) fail(Fault::sync, "target ", rank, " is locked already");
   const bool holds_another = epochs_.first_open() != nullptr;
   epochs_.begin_opening(peer);
@@ -33,7 +38,7 @@ void PassiveSync::unlock(Guard& guard, int rank) {
 }
 
 void PassiveSync::lock_all(Guard& guard, bool checks) {
-  begin(EpochKind::lock_all);
+  begin(guard, EpochKind::lock_all);
   if (checks) locks_.enter_gate(guard);
   is_in_gate_ = checks;
 }
@@ -55,7 +60,8 @@ void PassiveSync::unlock_all(Guard& guard) {
 void PassiveSync::flush(Guard& guard, int rank, Level level) {
   Peer& peer = peers_[rank];
   if (epochs_.kind() != EpochKind::lock_all &&
-      (epochs_.kind() != EpochKind::lock || epochs_.stage(rank) == Stage::closed))
+      (epochs_.kind() != EpochKind::lock || epochs_.stage(rank) == Stage::closed) &&
+      !admission_.tolerates(Slip::flush_without_lock))
     fail(Fault::sync, "target ", rank, " is flushed without being locked");
   observer_.count(peer, Counter::flushes);
   completion_.flush(guard, peer, level);
@@ -63,7 +69,8 @@ void PassiveSync::flush(Guard& guard, int rank, Level level) {
 }
 
 void PassiveSync::flush_all(Guard& guard, Level level) {
-  if (!epochs_.is_passive()) fail(Fault::sync, "the window is flushed without a lock");
+  if (!epochs_.is_passive() && !admission_.tolerates(Slip::flush_without_lock))
+    fail(Fault::sync, "the window is flushed without a lock");
   for (Peer* peer = epochs_.first_open(); peer && observer_.is_on(); peer = epochs_.next_open(*peer))
     observer_.count(*peer, Counter::flushes);
   completion_.flush_all(guard, level);

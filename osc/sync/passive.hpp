@@ -29,7 +29,7 @@ class PassiveSync {
   void flush_all(Guard& guard, Level level);
 
  private:
-  void begin(EpochKind kind);
+  void begin(Guard& guard, EpochKind kind);
 
   Peers& peers_;
   Epochs& epochs_;

@@ -20,7 +20,7 @@ void PscwSync::translate(std::span<const uint64_t> group, std::vector<Peer*>& pe
 
 // No message: an origin's commands wait here until the post, and neighbours watch the counter.
 void PscwSync::post(std::span<const uint64_t> group) {
-  require_no_exposure("MPI_Win_post");
+  if (is_exposed_) fail(Fault::sync, "MPI_Win_post is called twice without MPI_Win_wait");
   translate(group, post_group_);
   is_exposed_ = true;
   for (Peer* peer : post_group_) peer->exposure->posted.store(++peer->pscw.posts, std::memory_order_release);
@@ -28,15 +28,21 @@ void PscwSync::post(std::span<const uint64_t> group) {
 }
 
 void PscwSync::start(Guard& guard, std::span<const uint64_t> group) {
-  epochs_.require_none("MPI_Win_start");
+  if (is_started_) fail(Fault::sync, "MPI_Win_start is called twice without MPI_Win_complete");
+  const bool overlaps = admission_.require_no_epoch("MPI_Win_start", Slip::overlapping_epochs);
   translate(group, start_group_);
-  epochs_.begin(EpochKind::start);
+  is_started_ = true;
+  if (epochs_.is_active()) completion_.end_active_epoch(guard);
+  if (!epochs_.is_passive()) epochs_.begin(EpochKind::start);
   for (Peer* peer : start_group_) peer->pscw = {true, peer->pscw.starts + 1, peer->pscw.posts};
-  for (Peer* peer : start_group_) admission_.admit_pointer(guard, *peer);
+  for (Peer* peer : start_group_) {
+    // A lock may have admitted the target already.
+    overlaps ? admission_.await_entry(guard, *peer) : admission_.admit_pointer(guard, *peer);
+  }
 }
 
 void PscwSync::complete(Guard& guard) {
-  if (epochs_.kind() != EpochKind::start) fail(Fault::sync, "MPI_Win_complete is called without MPI_Win_start");
+  if (!is_started_) fail(Fault::sync, "MPI_Win_complete is called without MPI_Win_start");
   for (Peer* peer : start_group_) {
     completion_.await_rdma(guard, *peer, Level::remote);
     if (peer->state && (!peer->channel || peer->channel->outbox().is_idle())) {
@@ -48,7 +54,8 @@ void PscwSync::complete(Guard& guard) {
     }
     peer->pscw.in_start_group = false;
   }
-  completion_.end_active_epoch(guard);
+  is_started_ = false;
+  if (epochs_.kind() == EpochKind::start) completion_.end_active_epoch(guard);
   completion_.throw_targets_error();
 }
 

@@ -18,8 +18,9 @@ class PscwSync {
   void complete(Guard& guard);
   void wait(Guard& guard);
   bool test(Guard& guard);
-  void require_no_exposure(const char* call) const {
-    if (is_exposed_) fail(Fault::sync, call, " is not allowed inside the epoch opened by MPI_Win_post");
+  void require_no_exposure(const char* call, Slip slip) const {
+    if (is_exposed_ && !admission_.tolerates(slip))
+      fail(Fault::sync, call, " is not allowed inside the epoch opened by MPI_Win_post");
   }
 
  private:
@@ -33,6 +34,7 @@ class PscwSync {
   Completion& completion_;
   std::vector<Peer*> start_group_;
   std::vector<Peer*> post_group_;  // Those that have not completed yet.
+  bool is_started_ = false;        // Where epochs may overlap, the access epoch can be a lock's meanwhile.
   bool is_exposed_ = false;
 };
 

@@ -33,8 +33,8 @@ std::unique_ptr<Window> Window::create(const Ref<Team>& team, const ompi::Commun
     team->engine().add_inbox(token, *window);
     return window->own_.describe(static_cast<uint32_t>(request.unit), own_keys);
   });
-  if (request.flavor == Flavor::allocate || request.flavor == Flavor::allocate_shared)
-    team->check_machines_can_back(records);
+  const bool is_allocated = request.flavor == Flavor::allocate || request.flavor == Flavor::allocate_shared;
+  if (is_allocated) team->check_machines_can_back(records);
   size_t longest_keys = 0;
   for (const Record& record : records)
     longest_keys = std::max<size_t>(longest_keys, record.state_key_length + record.memory_key_length);
@@ -44,6 +44,7 @@ std::unique_ptr<Window> Window::create(const Ref<Team>& team, const ompi::Commun
   const Guard guard(team->engine());
   window->peers_.meet(records, std::move(keys));
   window->lock_.uses_messages = !is_wholly_mapped(records, team->is_on_one_host(), window->peers_.policy());
+  window->tolerance_.suits_osc_sm = is_allocated && !window->lock_.uses_messages;
   if (window->lock_.uses_messages) team->engine().add_listener();
   for (const StoredFrame& frame : std::exchange(window->early_frames_, {}))
     team->engine().deliver(frame.header, frame.body());
@@ -59,6 +60,7 @@ Window::Window(const Ref<Team>& team, const WindowRequest& request, uint64_t tok
     : team_(team),
       lock_{request.threaded},
       hints_(hints),
+      tolerance_{false, request.forgive},
       own_(*team, request.flavor, std::move(memory), range),
       epochs_(*new (request.epochs)
                   Epochs(team->rank(), static_cast<uint32_t>(team->size()), engine_.lazy_lock(false))),

@@ -5,14 +5,22 @@ namespace farside {
 void Window::close() {
   Guard guard = enter();
   health_.throw_if_peer_lost();
-  epochs_.require_none("MPI_Win_free");
-  pscw_.require_no_exposure("MPI_Win_free");
+  pscw_.require_no_exposure("MPI_Win_free", Slip::free_in_epoch);
+  if (admission_.require_no_epoch("MPI_Win_free", Slip::free_in_epoch)) end_epochs(guard);
   completion_.confirm_all(guard);
   health_.expect_departures();
   barrier_.run(guard);
   completion_.drain(guard);
   guard.release();
   engine_.complete_requests();  // Nobody polls once the last window is gone.
+}
+
+void Window::end_epochs(Guard& guard) {
+  if (epochs_.kind() == EpochKind::start) return pscw_.complete(guard);
+  if (epochs_.kind() == EpochKind::lock_all) return passive_.unlock_all(guard);
+  while (epochs_.kind() == EpochKind::lock) passive_.unlock(guard, epochs_.first_open()->rank);
+  completion_.flush_all(guard, Level::remote);
+  completion_.end_active_epoch(guard);
 }
 
 void Window::abandon() {

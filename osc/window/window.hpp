@@ -17,9 +17,10 @@ struct WindowRequest {
   uint64_t size;
   int64_t unit;
   bool threaded;
-  const char* name;                   // Open MPI keeps it up to date.
-  void* epochs;                       // Zeroed memory for them, or null if there was none to be had.
-  std::function<Hints()> read_hints;  // May throw.
+  const char* name;  // Open MPI keeps it up to date.
+  void* epochs;      // Zeroed memory for them, or null if there was none to be had.
+  std::function<Hints()> read_hints;
+  std::function<bool(Slip)> forgive = [](Slip) { return false; };
 };
 
 struct SharedView {
@@ -43,13 +44,16 @@ class Window final : private Inbox {
   Team& team() const { return *team_; }
   const Observer& observer() const { return observer_; }
   std::byte* base() { return own_.exposure().memory.start.own_pointer(); }
+  const Tolerance& tolerance() const { return tolerance_; }
   const Hints& hints() const { return hints_; }
   void set_hint(std::string_view key, std::string_view value) {
     enter(), hints_.set(key, value), epochs_.forbid_quick_locks();
   }
   // No rank stands for the first that has memory.
   SharedView shared_query(std::optional<int> rank);
-  void attach(const void* base, int64_t size) { enter(), own_.attach(base, size); }
+  void attach(const void* base, int64_t size) {
+    enter(), own_.attach(base, size, [&] { return tolerance_.allows(Slip::repeated_attach); });
+  }
   void detach(const void* base) { enter(), own_.detach(base); }
   void start_counting() { enter(), observer_.turn_on(); }
   uint64_t count(size_t route, Counter counter) { return enter(), observer_.read(route, counter); }
@@ -74,7 +78,7 @@ class Window final : private Inbox {
 
   void fence(bool no_precede, bool no_succeed) {
     Guard guard = enter();
-    pscw_.require_no_exposure("a fence");
+    pscw_.require_no_exposure("a fence", Slip::overlapping_epochs);
     fence_.fence(guard, no_precede, no_succeed);
   }
   void post(std::span<const uint64_t> group) { enter(), pscw_.post(group); }
@@ -86,6 +90,7 @@ class Window final : private Inbox {
  private:
   Window(const Ref<Team>& team, const WindowRequest& request, uint64_t token, const Hints& hints,
          std::unique_ptr<WindowMemory> memory, AddressRange range);
+  void end_epochs(Guard& guard);
   // As a temporary, the guard lasts until the end of its statement.
   Guard enter() {
     epochs_.forbid_quick_unlock();
@@ -104,14 +109,15 @@ class Window final : private Inbox {
   Engine& engine_ = team_->engine();
   CallLock lock_;
   Hints hints_;
+  Tolerance tolerance_;
   OwnMemory own_;
   Epochs& epochs_;
   Peers peers_;
   Observer observer_;
   Health health_{peers_, observer_, lock_};
   Completion completion_{peers_, epochs_, health_, observer_};
-  Admission admission_{peers_, epochs_, health_, completion_, own_.memory().is_one_block()};
-  Locator locator_{peers_, epochs_, admission_, own_.exposure(), lock_.threaded};
+  Admission admission_{peers_, epochs_, health_, completion_, tolerance_, own_.memory().is_one_block()};
+  Locator locator_{peers_, epochs_, admission_, own_, lock_.threaded};
   Access access_{peers_, epochs_, admission_, locator_, completion_, observer_, hints_};
   Locks locks_{peers_, health_, completion_, observer_, lock_.threaded};
   PassiveSync passive_{peers_, epochs_, admission_, completion_, locks_, observer_, hints_, lock_.threaded};

@@ -5,7 +5,7 @@ if(FARSIDE_SANITIZE)
   return()
 endif()
 
-set(programs addresses races scenarios rdma_scenarios spawn trouble)
+set(programs addresses races slips scenarios rdma_scenarios spawn trouble)
 if(FARSIDE_HOST_VERSION GREATER_EQUAL 5)
   list(APPEND programs sessions)
 endif()
@@ -31,7 +31,7 @@ target_compile_definitions(failing_steps PRIVATE OMPI_SKIP_MPICXX)
 set_target_properties(failing_steps PROPERTIES ENABLE_EXPORTS ON)
 add_dependencies(job_programs failing_steps)
 
-foreach(subject addresses component confinement diagnostics examples faults hosts install lock_model progress_thread races ring_model
+foreach(subject addresses component confinement diagnostics examples faults hosts install lock_model progress_thread races slips ring_model
         transports)
   farside_job_test(system.${subject} -m unittest --verbose test_${subject})
   set_property(TEST system.${subject} APPEND PROPERTY ENVIRONMENT FARSIDE_HAS_UCX=$<BOOL:${FARSIDE_UCX_HEADERS}>)

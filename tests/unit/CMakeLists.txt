@@ -14,15 +14,7 @@ add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 set_tests_properties(unit PROPERTIES LABELS sanitize TIMEOUT 300)
 
 # Proves that the route test can fail, on the fault that osc/rdma had: a state base set only for accelerated btls.
-set(route_source ${PROJECT_SOURCE_DIR}/osc/setup/route.cpp)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${route_source})
-file(READ ${route_source} original)
-string(REPLACE ".state = target.state" ".state = relation.accelerated ? target.state : RemoteAddress(0)" mutant
-       "${original}")
-if(mutant STREQUAL original)
-  message(FATAL_ERROR "Cannot mutate ${route_source}: it no longer holds `.state = target.state`")
-endif()
-file(CONFIGURE OUTPUT route_mutant.cpp CONTENT "@mutant@" @ONLY)
+farside_mutate(osc/setup/route.cpp ".state = target.state" ".state = relation.accelerated ? target.state : RemoteAddress(0)")
 add_executable(route_mutant ${CMAKE_CURRENT_BINARY_DIR}/route_mutant.cpp)
 target_link_libraries(route_mutant PRIVATE route_test)
 add_test(NAME unit.route_mutant_is_caught COMMAND route_mutant)
