@@ -113,7 +113,7 @@ class Epochs {
     return true;
   }
   bool try_unlock_last(int rank) {
-    if (rank != quick_rank_.load(std::memory_order_relaxed) || rank < 0) return false;
+    if (rank != quick_rank_.load(std::memory_order_relaxed) || rank < 0 || lazy_lock_.rank >= 0) return false;
     Slot& to = *std::exchange(first_open_, nullptr);
     hide(to, Stage::closed);
     kind_ = EpochKind::none;

@@ -4,8 +4,8 @@
 
 namespace farside {
 
-void Locks::await_lazy_lock() {
-  if (lazy_lock().rank < 0) return;
+void Locks::await_lazy_lock(std::optional<int> unless_of_rank) {
+  if (lazy_lock().rank < 0 || (lazy_lock().rank == unless_of_rank && lazy_lock().token == peers_.token())) return;
   const LazyLock lazy = std::exchange(lazy_lock(), {});
   Engine& engine = peers_.team().engine();
   Guard guard(engine);

@@ -10,9 +10,10 @@ class Locks {
   Locks(Peers& peers, Health& health, Completion& completion, Observer& observer, bool threaded)
       : peers_(peers), health_(health), completion_(completion), observer_(observer), threaded_(threaded) {}
 
-  // A lock by message rides on the first batch. The caller's next lock, on any window, must wait for it, or programs
-  // that lock in a fixed order could deadlock. Called without a guard.
-  void await_lazy_lock();
+  // A lock by message rides on the first batch. Before the caller takes or releases another, on any window, it must
+  // wait for that one: or programs that lock in a fixed order could deadlock, and two locks might never be held
+  // together. Called without a guard.
+  void await_lazy_lock(std::optional<int> unless_of_rank = {});
   bool confirm(const LazyLock& lock);
 
   Hold acquire(Guard& guard, Peer& peer, LockMode mode, bool holds_another);

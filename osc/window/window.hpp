@@ -65,9 +65,9 @@ class Window final : private Inbox {
   }
 
   void lock(int rank, std::optional<LockMode> mode) { locks_.await_lazy_lock(), passive_.lock(*enter(), rank, mode); }
-  void unlock(int rank) { passive_.unlock(*enter(), rank); }
+  void unlock(int rank) { locks_.await_lazy_lock(rank), passive_.unlock(*enter(), rank); }
   void lock_all(bool checks) { locks_.await_lazy_lock(), passive_.lock_all(*enter(), checks); }
-  void unlock_all() { passive_.unlock_all(*enter()); }
+  void unlock_all() { locks_.await_lazy_lock(), passive_.unlock_all(*enter()); }
   void flush(int rank, Level level) { passive_.flush(*enter(), rank, level); }
   void flush_all(Level level) { passive_.flush_all(*enter(), level); }
   // A program that syncs is mostly waiting for a peer's store, which may lie in a frame.

@@ -174,6 +174,9 @@ int64_t TestWindow::get(int rank, size_t word) const {
 
 }  // namespace farside::test
 
+// A waiter passes its turn on in progress(). A yield would only lose a time slice to other programs.
+extern "C" int sched_yield() noexcept { return 0; }
+
 // NOLINTBEGIN(readability-convert-member-functions-to-static)
 namespace farside::ompi {
 
