@@ -43,7 +43,7 @@ class Pool {
 
   static void release(Prefix& block) noexcept;
   std::byte* allocate_anew(size_t size, size_t alignment);
-  std::byte* allocate_in(Chunk& chunk, size_t size, size_t alignment);
+  static std::byte* allocate_in(Chunk& chunk, size_t size, size_t alignment);
   Chunk& grow(size_t size);
   void drop_empty_chunks(const Chunk* spared) noexcept;
   void trim_sparing(const Chunk* spared) noexcept;

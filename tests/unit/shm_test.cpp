@@ -13,7 +13,7 @@ class Shm : public testing::Test, private Receiver {
   Shm() { start_session(); }
 
   void start_session() {
-    btl.emplace(static_cast<Receiver&>(*this), false);
+    btl = std::make_unique<ShmBtl>(static_cast<Receiver&>(*this), false);
     while (btl->poll() > 0) continue;
   }
   Ref<ShmEndpoint> meet(const ShmCard& card) {
@@ -25,7 +25,7 @@ class Shm : public testing::Test, private Receiver {
     return SharedPtr<std::byte>(SharedHeap::of_process().allocate("test", bytes, 8, use));
   }
 
-  std::optional<ShmBtl> btl;
+  std::unique_ptr<ShmBtl> btl;
   int frames = 0;
 
  private:
