@@ -1,13 +1,12 @@
 // farside-rings [RANKS]: processes on btl/shm, without MPI, all sending to all. Prints the shared memory that this has
 // taken, and the time of a poll that finds nothing.
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <cstdio>
-#include <filesystem>
 #include <numeric>
 
 #include "btl/shm/shm_btl.hpp"
+#include "perf/memory/backed_bytes.hpp"
 
 using namespace farside;
 
@@ -23,17 +22,6 @@ struct Board {
   std::array<size_t, kMostRanks> shared_bytes;
   double poll_nanoseconds;
 };
-
-size_t own_shared_bytes() {
-  size_t bytes = 0;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
-    struct stat status {};
-    if (std::filesystem::read_symlink(entry).native().starts_with("/memfd:farside") &&
-        stat(entry.path().c_str(), &status) == 0)
-      bytes += static_cast<size_t>(status.st_blocks) * 512;
-  }
-  return bytes;
-}
 
 struct Counter final : Receiver {
   void receive(Frame) noexcept override { ++frames; }
@@ -69,7 +57,7 @@ void run_rank(Board& board, int rank, int ranks) {
     }
   }
   poll_until([&] { return unsent.messages == 0 && received.frames == (ranks - 1) * kFramesToEach; });
-  board.shared_bytes[static_cast<size_t>(rank)] = own_shared_bytes();
+  board.shared_bytes[static_cast<size_t>(rank)] = backed_bytes();
   pthread_barrier_wait(&board.barrier);
 
   if (rank == 0) {

@@ -2,14 +2,13 @@
 #include "common/memory/heap.hpp"
 
 #include <gtest/gtest.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstring>
-#include <filesystem>
 #include <span>
 
 #include "dice.hpp"
+#include "perf/memory/backed_bytes.hpp"
 
 namespace farside::test {
 namespace {
@@ -17,17 +16,6 @@ namespace {
 constexpr std::byte kUsed{0xa5};
 
 SharedHeap& heap() { return SharedHeap::of_process(); }
-
-size_t backed_bytes() {
-  size_t bytes = 0;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
-    struct stat status {};
-    if (std::filesystem::read_symlink(entry).native().starts_with("/memfd:farside") &&
-        stat(entry.path().c_str(), &status) == 0)
-      bytes += static_cast<size_t>(status.st_blocks) * 512;
-  }
-  return bytes;
-}
 
 bool is_filled_with(std::span<const std::byte> block, std::byte value) {
   return block.empty() || (block[0] == value && std::memcmp(block.data(), block.data() + 1, block.size() - 1) == 0);
