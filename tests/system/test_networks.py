@@ -11,7 +11,7 @@ NETWORKS = BUILD / "tests/network/networks"
 BAD_NETWORK = TESTHOSTS.with_name("bad-network")
 CALL_NEW_PORTS = TESTHOSTS.parents[1] / "tests/network/call_new_ports.py"
 PORT_RANGE = "/proc/sys/net/ipv4/ip_local_port_range"
-NO_LIST = {"btl_tcp_if_include": None}
+NO_LIST: Parameters = {"btl_tcp_if_include": None}
 
 
 def each_host(script: str) -> Words:
@@ -49,7 +49,7 @@ class BadNetworks(TwoHosts):
             self.skipTest("this Open MPI has no pml/ucx")
         # Open MPI's own TCP btl would stumble. So UCX carries its messages, by a list that Farside does not read.
         (self.scratch / "ucx.conf").write_text("UCX_NET_DEVICES=eth0\n")
-        parameters = {
+        parameters: Parameters = {
             "pml": "ucx",
             "pml_ucx_tls": "any",
             "pml_ucx_devices": "any",
@@ -64,14 +64,12 @@ class BadNetworks(TwoHosts):
 
     def test_an_excluded_interface_carries_nothing(self) -> None:
         second = "ip link add link eth0 name eth1 up type macvlan; ip address add 10.88.0.$i/24 dev eth1"
-        for lists, subnet in (
-            ({**NO_LIST, "btl_tcp_if_exclude": "lo,eth0"}, "10.88.0"),
-            ({"btl_tcp_if_include": "10.88.0.0/24"}, "10.88.0"),
-        ):
+        cases: list[Parameters] = [{**NO_LIST, "btl_tcp_if_exclude": "lo,eth0"}, {"btl_tcp_if_include": "10.88.0.0/24"}]
+        for lists in cases:
             with self.subTest(lists):
-                parameters = {**lists, **farside(trace="connect")}
+                parameters: Parameters = {**lists, **farside(trace="connect")}
                 output = self.run_between([NETWORKS, "all_to_all"], parameters, network=each_host(second))
-                self.assertEqual(re.findall(r"tcp connects .* at (.*)\.\d", output), [subnet] * 2, output)
+                self.assertEqual(re.findall(r"tcp connects .* at (.*)\.\d", output), ["10.88.0"] * 2, output)
 
     def test_over_ipv6(self) -> None:
         six = (
@@ -83,7 +81,7 @@ class BadNetworks(TwoHosts):
         self.assertEqual(output.count(" at fd00::"), 2, output)
 
     def test_24_ranks_with_64_descriptors(self) -> None:
-        program = ["prlimit", "--nofile=64", NETWORKS, "all_to_all"]
+        program: Words = ["prlimit", "--nofile=64", NETWORKS, "all_to_all"]
         self.assertEqual(self.run_between(program, {}, ranks=24), "")
 
     def test_a_fallback_from_rdma_is_said_once(self) -> None:
@@ -120,11 +118,11 @@ class Ports(TwoHosts):
 
     def test_open_mpis_range_of_ports_gets_through_a_firewall(self) -> None:
         ports = {"btl_tcp_port_min_v4": 2000, "btl_tcp_port_range_v4": 2}
-        program = [*INTO_THE_FIREWALL, *self.sleeping_target()]
+        program: Words = [*INTO_THE_FIREWALL, *self.sleeping_target()]
         self.assertEqual(self.run_between(program, ports, network=firewall("drop")), "")
 
     def test_a_firewall_that_rejects_leaves_pml(self) -> None:
-        program = [*INTO_THE_FIREWALL, NETWORKS, "communicators"]
+        program: Words = [*INTO_THE_FIREWALL, NETWORKS, "communicators"]
         output = self.run_between(program, {}, network=firewall("reject with tcp reset"))
         self.assertRegex(output, FALLBACK + r"Connection refused at 10.77.0.\d.*\n\Z")
 
