@@ -11,7 +11,7 @@ Work Access::work_of(const Operation& operation) {
           local.layout.is_run() ? 1 : std::max<uint64_t>(local.layout.total_blocks(), 2)};
 }
 
-Moment Access::moment_of(Peer& peer) {
+[[gnu::noinline]] Moment Access::moment_of(Peer& peer) {
   Channel& channel = peers_.channel(peer);
   const bool is_idle = channel.outbox().is_idle();
   const bool has_lazy_lock = peer.reach.lock == LockWay::message && epochs_[peer.rank].held != Hold::none && !is_idle;
@@ -25,9 +25,37 @@ Moment Access::moment_of(Peer& peer) {
           .direct_calls = peer.outstanding.direct_calls};
 }
 
-[[gnu::noinline]] std::optional<Done> Access::try_directly(Guard& guard, Way way, Peer& peer, Locator::Found found,
-                                                           const SmallOperation& operation) {
-  return try_directly(guard, way, peer, found, widened(operation));
+template <class Op>
+Done Access::run_mapped(Guard& guard, Peer& peer, std::byte* memory, const Op& operation) {
+  admission_.admit(guard, peer);
+  // Another thread may look up another region meanwhile, unless this one is kept for the slot.
+  const Ref<Segment> kept =
+      peer.regions.segment.get() != peer.regions.shown.get() ? peer.regions.segment : Ref<Segment>();
+  const size_t granularity = hints_.bytes_per_lock();
+  guard.release();
+  farside::run_mapped(operation, memory, peer.state->accumulate_lock, granularity);
+  return Done::now;
+}
+
+[[gnu::noinline]] Done Access::run(Guard& guard, Way way, Peer& peer, Locator::Found found,
+                                   const SmallOperation& operation) {
+  if (way == Way::mapped) return run_mapped(guard, peer, found.address.own_pointer(), operation);
+  if (way != Way::message) return run(guard, way, peer, found, widened(operation));
+  completion_.outbox_for(guard, peer).submit(operation, found.address);
+  return Done::now;
+}
+
+Done Access::run(Guard& guard, Way way, Peer& peer, Locator::Found found, const Operation& operation) {
+  if (way == Way::mapped) return run_mapped(guard, peer, found.address.own_pointer(), operation);
+  if (const std::optional<Done> done =
+          way == Way::message ? std::nullopt : try_directly(guard, way, peer, found, operation))
+    return *done;
+  const auto probe = found.place == Place::unchecked ? Outbox::Probe::yes : Outbox::Probe::no;
+  const bool waits =
+      completion_.outbox_for(guard, peer).submit(operation, found.address, hints_.bytes_per_lock(), probe);
+  // The next accumulate may find one of the regions mapped, and must not overtake this one.
+  if (found.spans_regions && is_atomic(operation.action)) completion_.flush(guard, peer, Level::remote);
+  return waits ? Done::later : Done::now;
 }
 
 std::optional<Done> Access::try_directly(Guard& guard, Way way, Peer& peer, Locator::Found found,
@@ -57,15 +85,6 @@ std::optional<Done> Access::try_directly(Guard& guard, Way way, Peer& peer, Loca
   const bool is_done = (way == Way::split_copy && split_copy(guard, completion_, peer, found.address, operation)) ||
                        copy_across(guard, peer, found.address, operation, granularity);
   return is_done ? std::optional(Done::now) : std::nullopt;
-}
-
-Done Access::send(Guard& guard, Peer& peer, Locator::Found found, const Operation& operation) {
-  const auto probe = found.place == Place::unchecked ? Outbox::Probe::yes : Outbox::Probe::no;
-  const bool waits =
-      completion_.outbox_for(guard, peer).submit(operation, found.address, hints_.bytes_per_lock(), probe);
-  // The next accumulate may find one of the regions mapped, and must not overtake this one.
-  if (found.spans_regions && is_atomic(operation.action)) completion_.flush(guard, peer, Level::remote);
-  return waits ? Done::later : Done::now;
 }
 
 }  // namespace farside

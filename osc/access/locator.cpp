@@ -25,8 +25,8 @@ bool prove(std::map<uint64_t, uint64_t>& proven, AddressRange range) {
 
 }  // namespace
 
-Locator::Found Locator::find_attached(Guard& guard, Peer& peer, RemoteAddress base, Bounds bounds,
-                                      const Layout* layout) {
+[[gnu::noinline]] Locator::Found Locator::find_attached(Guard& guard, Peer& peer, RemoteAddress base, Bounds bounds,
+                                                        const Layout* layout) {
   const AddressRange hull = range_at(base, bounds);
   Peer::Regions& regions = peer.regions;
   if (!peer.state) {
@@ -46,7 +46,7 @@ Locator::Found Locator::find_attached(Guard& guard, Peer& peer, RemoteAddress ba
       epochs_.show_region(peer);
       if (regions.shown.get() != regions.segment.get()) regions.shown = regions.segment;
     }
-    return {base, Place::mapped, false, displace(regions.memory, static_cast<int64_t>(regions.last.offset_of(base)))};
+    return {RemoteAddress::of(regions.memory) + static_cast<int64_t>(regions.last.offset_of(base)), Place::mapped};
   }
 
   bool each_block = found || layout;
@@ -60,11 +60,12 @@ Locator::Found Locator::find_attached(Guard& guard, Peer& peer, RemoteAddress ba
     fail(Fault::range, "the ", hull.size, " bytes at displacement ", hull.start,
          " are not all attached to the window at target ", peer.rank);
   if (peer.rank != peers_.own_rank()) return {base, Place::unmapped, !found};
-  return {base, own_.on_device.overlap(hull) ? Place::own_device : Place::mapped, false, base.own_pointer()};
+  return {base, own_.on_device.overlap(hull) ? Place::own_device : Place::mapped};
 }
 
 // In a shared window, the next ranks' memory follows the target's.
-[[gnu::cold]] Locator::Found Locator::find_beyond(const Peer& peer, int64_t displacement, Bounds bounds) {
+[[gnu::cold, gnu::noinline]] Locator::Found Locator::find_beyond(const Peer& peer, int64_t displacement,
+                                                                 Bounds bounds) {
   const auto size_before = [&](int end) {
     int64_t size = 0;
     for (int rank = 0; rank < end; ++rank) size += static_cast<int64_t>(peers_.record(rank).memory.size);
@@ -76,7 +77,7 @@ Locator::Found Locator::find_attached(Guard& guard, Peer& peer, RemoteAddress ba
                              static_cast<uint64_t>(size_before(peers_.team().size()))};
     const RemoteAddress base = block.start + size_before(peer.rank) + offset;
     if (block.contains(range_at(base, bounds)) && admission_.tolerates(Slip::beyond_target))
-      return {base, Place::mapped, false, base.own_pointer()};
+      return {base, Place::mapped};
   }
   fail(Fault::range, "bytes ", bounds.lower, " to ", bounds.upper, " from displacement ", displacement, " (unit ",
        peer.route.unit, ") are outside the window of target ", peer.rank, ", whose size is ", peer.route.memory.size);

@@ -8,10 +8,9 @@ namespace farside {
 class Locator {
  public:
   struct Found {
-    RemoteAddress address;
+    RemoteAddress address;  // If it is mapped, as this process sees it.
     Place place;
-    bool spans_regions = false;    // Of which some may be mapped.
-    std::byte* pointer = nullptr;  // If it is mapped.
+    bool spans_regions = false;  // Of which some may be mapped.
   };
 
   Locator(Peers& peers, Epochs& epochs, Admission& admission, OwnMemory& own, bool threaded)
@@ -24,7 +23,7 @@ class Locator {
 
   // Without a layout, the bounds have no gaps.
   Found find(Guard& guard, Peer& peer, int64_t displacement, Bounds bounds, const Layout* layout) {
-    if (own_.dynamic)
+    if (is_dynamic_)
       return find_attached(guard, peer, RemoteAddress(static_cast<uint64_t>(displacement)), bounds, layout);
     const AddressRange memory = peer.route.memory;
     int64_t offset = 0;
@@ -34,7 +33,9 @@ class Locator {
         !memory.contains({memory.start + lower, bounds.size()})) {
       return find_beyond(peer, displacement, bounds);
     }
-    return {memory.start + offset, peer.reach.place, false, displace(epochs_[peer.rank].memory, offset)};
+    const RemoteAddress start =
+        peer.reach.place == Place::mapped ? RemoteAddress::of(epochs_[peer.rank].memory) : memory.start;
+    return {start + offset, peer.reach.place};
   }
 
  private:
@@ -47,6 +48,7 @@ class Locator {
   Epochs& epochs_;
   Admission& admission_;
   const Exposure& own_;
+  bool is_dynamic_ = own_.dynamic;
   bool is_one_block_;
   bool threaded_;
 };

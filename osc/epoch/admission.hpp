@@ -28,7 +28,8 @@ class Admission {
 
   // For an operation. Throws unless an epoch covers the rank.
   Peer& open(Guard& guard, int rank) {
-    return epochs_.has_rank(rank) && epochs_.stage(rank) >= Stage::open ? *peers_.known(rank) : open_first(guard, rank);
+    const Epochs& epochs = epochs_;
+    return epochs.has_rank(rank) && epochs.stage(rank) >= Stage::open ? *epochs[rank].peer : open_first(guard, rank);
   }
   // Before the origin touches the memory itself. A command waits at the target instead.
   void admit(Guard& guard, Peer& peer) {

@@ -9,7 +9,7 @@ Outbox& Completion::outbox_with_room(Guard& guard, Peer& peer) {
   return outbox;
 }
 
-[[gnu::noinline]] Outbox& Completion::begin_messages(Guard& guard, Peer& peer) {
+[[gnu::noinline]] Outbox& Completion::outbox_for(Guard& guard, Peer& peer) {
   Outbox& outbox = outbox_with_room(guard, peer);
   if (!std::exchange(peer.outstanding.messaged, true) && epochs_.kind() == EpochKind::start &&
       epochs_.stage(peer.rank) != Stage::admitted)

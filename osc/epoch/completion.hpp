@@ -13,11 +13,12 @@ class Completion {
   Completion(Peers& peers, Epochs& epochs, Health& health, Observer& observer)
       : peers_(peers), epochs_(epochs), health_(health), observer_(observer) {}
 
-  // For a command on the target's memory, which must wait there for the epoch.
-  Outbox& outbox_for(Guard& guard, Peer& peer) {
-    const bool is_ready = peer.outstanding.messaged && is_unflushed(peer) && peer.channel->outbox().is_gathering();
-    return is_ready ? peer.channel->outbox() : begin_messages(guard, peer);
+  // Whether a batch of this epoch is gathering, which a small operation may join with no further ado.
+  static bool is_gathering(const Peer& peer) {
+    return peer.outstanding.messaged && is_unflushed(peer) && peer.channel->outbox().is_gathering();
   }
+  // For a command on the target's memory, which must wait there for the epoch.
+  Outbox& outbox_for(Guard& guard, Peer& peer);
   // For any other.
   Outbox& outbox_with_room(Guard& guard, Peer& peer);
   void signal(Guard& guard, Peer& peer, Action action, uint32_t argument = 0) {
@@ -51,7 +52,6 @@ class Completion {
   }
 
  private:
-  Outbox& begin_messages(Guard& guard, Peer& peer);
   uint64_t begin_flush(Guard& guard, Peer& peer, Level level);
   void end_flush(Guard& guard, Peer& peer, uint64_t mark, Level level);
   void note_flushed(Peer& peer);

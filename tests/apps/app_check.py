@@ -15,7 +15,7 @@ WINDOW = re.compile(r"^\[farside \S+:0\] \w+ window.* of \d+ ranks: ([^;]*)", re
 def complaint_about_windows(routes: list[str], between_hosts: bool) -> str | None:
     if not routes:
         return "Farside served no window"
-    if between_hosts and not any(re.search("over (ucx|verbs|pml)", route) for route in routes):
+    if between_hosts and not any(re.search("over (ucx|verbs|ofi|tcp|pml)", route) for route in routes):
         return "no window reached the other host"
     return None
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import product
 
-from job_case import HAS_UCX, PROGRAMS, JobCase
+from job_case import PROGRAMS, JobCase
 from mpi_launch import Words, farside
 
 RANKS = 4
@@ -59,7 +59,7 @@ class AddressCase(JobCase):
             ranks_per_host=RANKS_PER_HOST,
             cpu_atomics=int(cpu_atomics),
             cross_memory=int(accelerated),
-            btl=rdma_btl or ("ucx" if HAS_UCX and cpu_atomics == accelerated else "pml"),
+            btl=rdma_btl or ("tcp" if cpu_atomics == accelerated else "pml"),
         )
         program = ["-n", str(RANKS), *under, str(PROGRAMS / "addresses"), str(self.scratch), *PLACEMENTS.values()]
         output = self.run_job(program, parameters)

@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 
-from job_case import HAS_UCX, JobCase, scenario, trouble
+from job_case import JobCase, scenario, trouble
 from mpi_launch import BUILD, farside
 
-NETWORK = "ucx" if HAS_UCX else "pml"
+NETWORK = "tcp"
 LEDGER = re.compile(r"\] (ref get|ref put|mem alloc|mem free) (.*?)(?: count \d+)?$", re.MULTILINE)
 
 
@@ -58,7 +58,7 @@ class Diagnostics(JobCase):
         self.assertIn("hint: memory from MPI_Alloc_mem", output)
 
     def test_a_stall_is_told_once_and_is_no_error(self) -> None:
-        for ranks_per_host in (0, 1) if HAS_UCX else (0,):
+        for ranks_per_host in (0, 1):
             with self.subTest(ranks_per_host=ranks_per_host):
                 parameters = farside(stall_seconds=1, timeout_seconds=1, ranks_per_host=ranks_per_host)
                 output = self.run_job(trouble("stall", ranks=3), parameters)

@@ -3,10 +3,10 @@
 import re
 import subprocess
 
-from job_case import HAS_UCX, PROGRAMS, JobCase, needs_ucx, trouble
+from job_case import HAS_UCX, PROGRAMS, JobCase, trouble
 from mpi_launch import BUILD, HUNG, IN_NAMESPACES, Words, farside, mpirun, on_hosts
 
-PLACEMENTS = (0, 1) if HAS_UCX else (0,)
+PLACEMENTS = (0, 1)
 # The job outlives a killed rank, and ranks end without MPI_Finalize.
 SURVIVES = {"orte_enable_recovery": 1, "orte_allowed_exit_without_sync": 1}
 
@@ -37,9 +37,9 @@ class Faults(JobCase):
     def test_each_failing_step_of_creation_gives_a_window_or_the_same_error_and_leaks_nothing(self) -> None:
         on_one_host = {"new", "calloc", "memfd_create", "mmap", "socketpair", "sendmsg", "pthread_create"}
         cases = [(farside(), on_one_host), (farside(ranks_per_host=1, btl="pml"), on_one_host)]
+        cases.append((farside(ranks_per_host=1), {"getentropy", "socket", "connect", "accept4", "epoll_ctl"}))
         if HAS_UCX:
-            cases.append((farside(ranks_per_host=1), {"ucp_init_version", "ucp_worker_create", "ucp_ep_create"}))
-            cases.append((farside(ranks_per_host=1, btl="ucx"), {"ucp_ep_create"}))
+            cases.append((farside(ranks_per_host=1, btl="ucx"), {"ucp_init_version", "ucp_ep_create"}))
         job = ["-n", "2", str(PROGRAMS / "failing_steps")]
         for parameters, functions in cases:
             with self.subTest(parameters):
@@ -55,13 +55,11 @@ class Faults(JobCase):
                 self.run_job(trouble("stopped_peer", "unlock"), farside(ranks_per_host=ranks_per_host)), ""
             )
 
-    @needs_ucx
     def test_a_cut_link_is_an_error(self) -> None:
         self.require(IN_NAMESPACES, "making test hosts")
         launcher = on_hosts(2, 2, {**SURVIVES, **farside(timeout_seconds=1)}, seconds=30)
         self.assert_rank_one_is_lost([*launcher, *trouble("cut_link", "unlock")], "(it has not answered|UCX|TCP)")
 
-    @needs_ucx
     def test_results_stay_right_with_lost_packets(self) -> None:
         self.require(IN_NAMESPACES, "making test hosts")
         rules = (
@@ -70,7 +68,7 @@ class Faults(JobCase):
         )
         lossy = ["sh", "-c", 'nft "$0" && "$@" && nft list ruleset', rules]
         suite = [str(BUILD / "tests/mpi/mpi_tests"), "--reduced", "--rounds=20", "--gtest_filter=Random*/*_malloc"]
-        output = self.output_of([*on_hosts(2, 2, farside(btl="ucx"), seconds=120), "-n", "2", *lossy, *suite])
+        output = self.output_of([*on_hosts(2, 2, {}, seconds=120), "-n", "2", *lossy, *suite])
         self.assertRegex(output, "counter packets [1-9]")
 
     def test_few_descriptors_give_a_window_or_the_same_error_on_all_ranks(self) -> None:

@@ -6,7 +6,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from job_case import HAS_UCX, PROGRAMS, JobCase, scenario, setting_on_rank
+from job_case import PROGRAMS, JobCase, scenario, setting_on_rank
 from mpi_launch import BUILD, IS_OPEN_MPI_5, OMPI_INFO, Parameters, Words, component_path, farside, mpirun, with_accelerator
 
 TRACED = farside(trace="windows")
@@ -14,7 +14,7 @@ TRACED = farside(trace="windows")
 PLACEMENTS = {
     "4 mapped": TRACED,
     "1 mapped, 3 non-accelerated over pml": {**TRACED, **farside(ranks_per_host=1, btl="pml")},
-    **({"1 mapped, 3 non-accelerated over ucx": {**TRACED, **farside(ranks_per_host=1)}} if HAS_UCX else {}),
+    "1 mapped, 3 non-accelerated over tcp": {**TRACED, **farside(ranks_per_host=1)},
 }
 
 

@@ -43,6 +43,9 @@ class ProgressThread(JobCase):
     def test_takes_no_signals_and_sleeps_on_one_host(self) -> None:
         self.check_unobtrusive({})
 
+    def test_takes_no_signals_and_sleeps_over_tcp(self) -> None:
+        self.check_unobtrusive(farside(ranks_per_host=1))
+
     @needs_ucx
     def test_takes_no_signals_and_sleeps_over_ucx(self) -> None:
         self.check_unobtrusive(farside(ranks_per_host=1, btl="ucx"))
