@@ -7,7 +7,7 @@ import test_addresses
 import test_faults
 import test_progress_thread
 from job_case import PROGRAMS, JobCase, trouble
-from mpi_launch import BUILD, IN_NAMESPACES, IS_OPEN_MPI_5, Words, farside, mpirun, on_hosts
+from mpi_launch import BUILD, IN_NAMESPACES, IS_OPEN_MPI_5, Parameters, Words, farside, mpirun, on_hosts
 
 ON_LOOPBACK = farside(btl="ofi", device="lo", ranks_per_host=1)
 BETWEEN_HOSTS = farside(btl="ofi", device="eth0")
@@ -15,6 +15,18 @@ BETWEEN_HOSTS = farside(btl="ofi", device="eth0")
 
 def playing(part: str) -> Words:
     return ["env", f"FARSIDE_PLAYS={part}", f"LD_PRELOAD={BUILD}/tests/fabrics/libload_strict.so"]
+
+
+class AddressesBetweenHosts(test_addresses.AddressCase):
+    has_real_hosts = True
+
+    def run_job(self, ranks: Words, parameters: Parameters, *, fails: bool = False) -> str:
+        launcher = on_hosts(2, test_addresses.RANKS, {**parameters, **BETWEEN_HOSTS}, seconds=60)
+        return self.output_of([*launcher, *ranks], fails=fails)
+
+    def test_messages_on_ofi(self) -> None:
+        self.require(IN_NAMESPACES, "making test hosts")
+        self.check(cpu_atomics=True, accelerated=False)
 
 
 class Addresses(test_addresses.AddressCase):

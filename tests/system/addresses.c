@@ -22,6 +22,15 @@ static int may_read_rank_zero(void) {
   return process_vm_readv(first.pid, &own, 1, &first.place, 1, 0) == 1;
 }
 
+static int spans_hosts(MPI_Comm comm) {
+  MPI_Comm host = MPI_COMM_NULL;
+  MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+  int likeness = MPI_UNEQUAL;
+  MPI_Comm_compare(comm, host, &likeness);
+  MPI_Comm_free(&host);
+  return likeness == MPI_UNEQUAL;
+}
+
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   const int rank = rank_in(MPI_COMM_WORLD);
@@ -35,6 +44,7 @@ int main(int argc, char** argv) {
     MPI_Comm_split(MPI_COMM_WORLD, place ? 0 : MPI_UNDEFINED, place ? (int)(place - argv[i]) : 0, &comm);
     if (!place) continue;
     for (enum kind kind = 0; kind < KINDS; ++kind) {
+      if (kind == ALLOCATE_SHARED && spans_hosts(comm)) continue;
       struct window window = open_window(kind, comm, 2 + 1000 * rank);
       dprintf(fileno(stderr), "group %s kind %d base %#lx\n", argv[i], kind, (unsigned long)window.words);
       check_ring(&window);

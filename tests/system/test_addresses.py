@@ -43,6 +43,8 @@ def expected_route(kind: str, origin: int, target: int, *, cpu_atomics: bool, ac
 
 
 class AddressCase(JobCase):
+    has_real_hosts = False
+
     def read_views(self) -> dict[tuple[str, str, int], View]:
         return {
             (found["group"], KINDS[int(found["kind"])], rank): View(
@@ -68,6 +70,8 @@ class AddressCase(JobCase):
 
         views = self.read_views()
         for (placement, group), kind in product(PLACEMENTS.items(), KINDS):
+            if self.has_real_hosts and kind == "allocate_shared" and group not in ("0", "01"):
+                continue
             members = {rank: views[group, kind, rank] for rank in map(int, group)}
             for origin, view in members.items():
                 with self.subTest(placement=placement, kind=kind, origin=origin):
