@@ -186,7 +186,7 @@ TEST_F(Memory, RegisteredMemoryStaysWithTheParentOfAFork) {
   const Mapping buffer(pattern(kLarge, 1));
   EXPECT_TRUE(arrives(target, buffer.bytes(), pattern(kLarge, 1)));
   const pid_t child = fork();
-  while (child == 0) pause();
+  if (child == 0) _exit(pause());
   ASSERT_GT(child, 0);
   std::ranges::fill(target.memory, std::byte{});
   std::ranges::copy(pattern(kLarge, 2), buffer.bytes().begin());
@@ -212,7 +212,7 @@ class Libraries : public Memory, public testing::WithParamInterface<std::string>
     setenv("UCX_UD_VERBS_ETH_DGID_CHECK", "n", 1);
     setenv("FI_UNIVERSE_SIZE", "16", 1);
     testing::internal::CaptureStdout();
-    BtlTest::SetUp();
+    Memory::SetUp();
   }
   void TearDown() override {
     if (!is_in_guest()) return;
