@@ -126,7 +126,7 @@ bool OfiEndpoint::post_piece(Operation& operation) {
   if (operation.kind == Operation::Kind::send) return true;
   const size_t bytes = posted.local.iov_len;
   const bool is_read = operation.kind == Operation::Kind::read;
-  if (!posted.bounce) posted.pinned = operation.pinned.value_or(Ref<rdma::PinnedMemory>());
+  posted.pinned = operation.pinned;
   if (posted.bounce && is_read) posted.copy_back = operation.local.first(bytes);
   posted.borrows = is_read || posted.pinned;
   posted.tally = operation.tally;
@@ -141,12 +141,12 @@ bool OfiEndpoint::stage(Operation& operation, Posted& posted) {
   rdma::BouncePool& bounce = resources_.bounce;
   size_t bytes = operation.message ? operation.message->size()
                                    : std::min(operation.local.size(), resources_.port.longest_transfer());
-  if (!operation.pinned && operation.local.size() > bounce.longest())
+  if (operation.local.size() > bounce.longest() && !std::exchange(operation.has_tried_pinning, true))
     operation.pinned = resources_.cache.find_or_pin(operation.local, operation.kind == Operation::Kind::read);
 
-  if (operation.pinned && *operation.pinned) {
+  if (operation.pinned) {
     posted.local = {operation.local.data(), bytes};
-    posted.descriptor = reinterpret_cast<void*>((*operation.pinned)->local_key());
+    posted.descriptor = reinterpret_cast<void*>(operation.pinned->local_key());
   } else {
     bytes = std::min(bytes, bounce.longest());
     posted.bounce = bounce.take(bytes, bounce_share_);

@@ -62,7 +62,8 @@ struct Operation {
   uint64_t remote = 0;
   uint64_t remote_key = 0;
   RdmaTally* tally = nullptr;
-  std::optional<Ref<rdma::PinnedMemory>> pinned{};  // Empty until it is tried, null if that failed.
+  bool has_tried_pinning = false;
+  Ref<rdma::PinnedMemory> pinned{};
 };
 
 class OfiEndpoint final : public NetworkEndpoint {
