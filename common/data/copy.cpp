@@ -1,9 +1,5 @@
 #include "common/data/copy.hpp"
 
-#ifdef __x86_64__
-#include <emmintrin.h>
-#endif
-
 #include <algorithm>
 
 #include "common/address.hpp"
@@ -15,35 +11,8 @@ namespace {
 using Vector32 = uint8_t __attribute__((vector_size(32)));
 
 constexpr size_t kInlineBlock = 1024;
-constexpr size_t kStep = 2 * kCacheLine;
-constexpr size_t kPrefetchFrom = 128 * kKiB;
-constexpr size_t kPrefetchDistance = 2 * kKiB;
-// A copy that cannot stay in the last cache goes past it, and so need not read the lines that it overwrites.
-constexpr size_t kStreamFrom = 16 * kMiB;
-
-void prefetch_step(const std::byte* at) {
-  __builtin_prefetch(displace(at, kPrefetchDistance));
-  __builtin_prefetch(displace(at, kPrefetchDistance + kCacheLine));
-}
-
-void copy_step(std::byte* to, const std::byte* from) {
-  copy_ends<Vector32>(to, from, kCacheLine);
-  copy_ends<Vector32>(to + kCacheLine, from + kCacheLine, kCacheLine);
-}
-
-// For more than kStep bytes. The loops store whole cache lines.
-void copy_lines(std::byte* to, const std::byte* from, size_t bytes) {
-  const size_t last = bytes - kStep;
-  size_t at = -reinterpret_cast<uintptr_t>(to) % kCacheLine;
-  if (at != 0) copy_ends<Vector32>(to, from, kCacheLine);
-  for (; at < last && bytes >= kPrefetchFrom; at += kStep) {
-    prefetch_step(from + at);
-    prefetch_step(to + at);
-    copy_step(to + at, from + at);
-  }
-  for (; at < last; at += kStep) copy_step(to + at, from + at);
-  copy_step(to + last, from + last);
-}
+// Above some size the C library changes to other instructions, which lose on some processors.
+constexpr size_t kLongestPiece = 128 * kKiB;
 
 constexpr auto copy_block = [](std::byte* to, const std::byte* from, size_t bytes) {
   if (bytes <= kTinyCopy) {
@@ -100,30 +69,14 @@ void copy_alike(std::byte* to, const Shape& to_shape, const std::byte* from, con
 }
 
 const auto alike_kernel = best_version<copy_alike>();
-const auto long_kernel = best_version<copy_lines>();
 const auto gather_kernel = best_version<move_shape<true>>();
 const auto scatter_kernel = best_version<move_shape<false>>();
 
 }  // namespace
 
-void copy_streaming(std::byte* to, const std::byte* from, size_t bytes) {
-  size_t at = std::min(-reinterpret_cast<uintptr_t>(to) % kCacheLine, bytes);
-  copy_bytes(to, from, at);
-#ifdef __x86_64__
-  for (; at + kCacheLine <= bytes; at += kCacheLine) {
-    __builtin_prefetch(displace(from + at, kPrefetchDistance));
-    const auto* source = reinterpret_cast<const __m128i*>(from + at);
-    auto* destination = reinterpret_cast<__m128i*>(to + at);
-    repeat<Unroll::yes>(4, [&](uint64_t i) { _mm_stream_si128(destination + i, _mm_loadu_si128(source + i)); });
-  }
-  _mm_sfence();
-#endif
-  std::memcpy(to + at, from + at, bytes - at);
-}
-
 void copy_long(std::byte* to, const std::byte* from, size_t bytes) {
-  if (bytes >= kStreamFrom) return copy_streaming(to, from, bytes);
-  if (bytes > 0) long_kernel(to, from, bytes);
+  for (size_t at = 0; at < bytes; at += kLongestPiece)
+    std::memcpy(to + at, from + at, std::min(bytes - at, kLongestPiece));
 }
 
 void copy_blocks(std::byte* to, const Shape& to_shape, const std::byte* from, const Shape& from_shape) {

@@ -10,9 +10,7 @@ namespace {
 
 constexpr size_t kGuard = 2 * kCacheLine;
 
-using Copy = void (*)(std::byte*, const std::byte*, size_t);
-
-void check_copies(Copy copy, size_t size, size_t alignment_step) {
+void check_copies(size_t size, size_t alignment_step) {
   Dice dice(size);
   const ByteVector before = dice.bytes(size + 3 * kGuard);
   const ByteVector source = dice.bytes(size + kGuard);
@@ -20,7 +18,7 @@ void check_copies(Copy copy, size_t size, size_t alignment_step) {
     for (const size_t from : {size_t{0}, size_t{1}, to - kGuard, kGuard}) {
       ByteVector actual = before;
       ByteVector expected = before;
-      copy(&actual[to], source.data() + from, size);
+      copy_bytes(&actual[to], source.data() + from, size);
       std::memcpy(&expected[to], source.data() + from, size);
       ASSERT_EQ(std::memcmp(actual.data(), expected.data(), actual.size()), 0)
           << size << " bytes from offset " << from << " to offset " << to;
@@ -29,13 +27,12 @@ void check_copies(Copy copy, size_t size, size_t alignment_step) {
 }
 
 TEST(Copies, EverySmallSizeAndAlignment) {
-  for (const Copy copy : {copy_bytes, copy_streaming})
-    for (size_t size = 0; size <= 700; ++size) ASSERT_NO_FATAL_FAILURE(check_copies(copy, size, 1));
+  for (size_t size = 0; size <= 700; ++size) ASSERT_NO_FATAL_FAILURE(check_copies(size, 1));
 }
 
-TEST(Copies, SizesThatPrefetchOrStream) {
-  check_copies(copy_bytes, 128 * kKiB + 3, 7);
-  check_copies(copy_bytes, 16 * kMiB + 5, kCacheLine);
+TEST(Copies, SizesOfSeveralPieces) {
+  check_copies(128 * kKiB + 3, 7);
+  check_copies(kMiB + 5, kCacheLine);
 }
 
 // `blocks` says independently where the shape's data lies.
