@@ -74,7 +74,7 @@ class NetworkBtl : public Btl {
 };
 
 using UnmapListener = void (*)(void* start, size_t bytes);
-// Has the host report memory that is about to be unmapped. False if it cannot. The listener runs on any thread, also
+// Has Open MPI report memory that is about to be unmapped. False if it cannot. The listener runs on any thread, also
 // inside malloc and free, and stays registered until the process ends.
 using WatchUnmaps = bool (*)(UnmapListener listener);
 

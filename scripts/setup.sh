@@ -24,7 +24,7 @@ install_packages() {
 }
 
 build_packages=(g++ cmake ninja-build pkg-config libopenmpi-dev openmpi-bin libucx-dev libibverbs-dev librdmacm-dev
-  libfabric-dev libgtest-dev libgmock-dev python3 iproute2 mount nftables procps)
+  libfabric-dev libboost-dev libgtest-dev libgmock-dev python3 iproute2 mount nftables procps)
 
 install_build_packages() {
   install_packages "${build_packages[@]}"

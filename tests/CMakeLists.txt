@@ -105,7 +105,7 @@ farside_mpi_test(two_ranks SECOND_HOST ON --ranks 2)
 farside_mpi_test(four_ranks ON --ranks 4)
 # More ranks than one round of a fence reaches.
 farside_mpi_test(fences_ten_ranks ON --ranks 10 WITH --reduced --gtest_filter=Fence*)
-farside_mpi_test(ucx_fences_mixed ON --ranks 7 btl=ucx ranks_per_host=5 WITH --reduced --gtest_filter=Fence*)
+farside_mpi_test(tcp_fences_mixed ON --ranks 7 ranks_per_host=5 WITH --reduced --gtest_filter=Fence*)
 farside_mpi_test(threads ON --ranks 3 WITH --threads)
 # Allocated windows take the mapped route here, and those over private memory the cross-memory route.
 farside_mpi_test(mapped_and_cross_memory SANITIZE SECOND_HOST ON --ranks 3 WITH --reduced --threads)
@@ -125,4 +125,4 @@ farside_mpi_test(device_one_rank DEVICE NO_PROGRESS SECOND_HOST ON --ranks 1 WIT
 farside_mpi_test(device DEVICE NO_PROGRESS SECOND_HOST ON --ranks 2)
 farside_mpi_test(device_no_cpu_atomics DEVICE NO_PROGRESS ON --ranks 2 cpu_atomics=0 WITH --reduced)
 farside_mpi_test(device_pml_threads DEVICE NO_PROGRESS ON --ranks 3 btl=pml ranks_per_host=2 WITH --reduced --threads)
-farside_mpi_test(device_ucx_two_hosts DEVICE NO_PROGRESS SECOND_HOST ON --ranks 4 --hosts 2 btl=ucx WITH --reduced)
+farside_mpi_test(device_two_hosts DEVICE NO_PROGRESS SECOND_HOST ON --ranks 4 --hosts 2 WITH --reduced)

@@ -1,4 +1,4 @@
-// The btl of last resort, over the host's own send and receive. It makes progress only inside MPI calls.
+// The btl of last resort, over Open MPI's own send and receive. It makes progress only inside MPI calls.
 #pragma once
 
 #include <deque>

@@ -12,7 +12,7 @@ class RegistrationCache {
   static constexpr size_t kMostEntries = 128;
   static constexpr size_t kMostBytes = 1024 * kMiB;
 
-  // Keeps nothing unless the host reports unmapping.
+  // Keeps nothing unless Open MPI reports unmapping.
   RegistrationCache(Pinner& pinner, WatchUnmaps watch_unmaps);
 
   // Null if the buffer cannot be registered.

@@ -13,7 +13,7 @@ namespace {
 constexpr unsigned kPollsPerClockReading = 16;
 // After a frame or a request, this many polls come in bursts.
 constexpr unsigned kEagerPolls = 128;
-constexpr unsigned kPollsPerHostCall = 12;
+constexpr unsigned kPollsPerOmpiCall = 12;
 // Operations on one peer must not hold back the batch for another for ever.
 constexpr unsigned kMostDeferringPolls = 1024;
 
@@ -67,10 +67,10 @@ int Engine::poll() {
 int Engine::poll_for_ompi() {
   if (listeners_.load(std::memory_order_relaxed) == 0 || !try_lock()) return 0;
   const bool is_issuing = agenda_.is_issuing() && ++deferring_polls_ % kMostDeferringPolls != 0;
-  const bool only_serves = ++agenda_.host_polls_since_command > kEagerPolls;
-  if (agenda_.host_polls_since_command == 1) eager_polls_ = agenda_.holds_request ? kEagerPolls : 0;
+  const bool only_serves = ++agenda_.ompi_polls_since_command > kEagerPolls;
+  if (agenda_.ompi_polls_since_command == 1) eager_polls_ = agenda_.holds_request ? kEagerPolls : 0;
   int events = poll_under_lock(is_issuing);
-  for (unsigned i = 1; i < kPollsPerHostCall && events == 0 && eager_polls_ > 0; ++i, --eager_polls_)
+  for (unsigned i = 1; i < kPollsPerOmpiCall && events == 0 && eager_polls_ > 0; ++i, --eager_polls_)
     events = poll_under_lock();
   if (events > 0) eager_polls_ = only_serves ? kEagerPolls : 0;
   return events + unlock_and_complete();
@@ -86,7 +86,7 @@ int Engine::poll_under_lock(bool holds_batches) {
   return events;
 }
 
-// Completing a request can run any code of the host, so that is done outside the lock.
+// Completing a request can run any code of Open MPI, so that is done outside the lock.
 int Engine::unlock_and_complete() {
   int completed = 0;
   for (; !agenda_.finished.empty(); ++completed) {

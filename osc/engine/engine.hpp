@@ -59,11 +59,11 @@ class Engine final : public Counted, private Receiver, private BackgroundWork {
   void unlock();
   // Does whatever can be done now, unless another thread is at it. Returns the number of events.
   int poll();
-  // The same from the host's progress loop. It lets a batch grow while the application is issuing operations. If a
-  // request has left, or the process only serves and a frame has come, it polls in bursts, since the host's own system
+  // The same from Open MPI's progress loop. It lets a batch grow while the application is issuing operations. If a
+  // request has left, or the process only serves and a frame has come, it polls in bursts, since Open MPI's own system
   // calls would delay the next frame.
   int poll_for_ompi();
-  // Tells the host of the requests that have finished.
+  // Tells Open MPI of the requests that have finished.
   void complete_requests() {
     lock();
     unlock_and_complete();

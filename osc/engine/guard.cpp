@@ -10,8 +10,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The host's progress costs more than ours, and may yield.
-constexpr unsigned kRoundsPerHostProgress = 64;
+// Open MPI's progress costs more than ours, and may yield.
+constexpr unsigned kRoundsPerOmpiProgress = 64;
 // Requests complete, and the progress thread can get the lock, this often.
 constexpr unsigned kRoundsPerRelease = 8;
 // Longer than a round trip; after it, the rank that we wait for may well need this core.
@@ -65,7 +65,7 @@ thread_local Core core;
   release();
   const bool was_idle = engine_.poll() == 0;
   std::optional<Clock::time_point> now;
-  const bool is_due = patience.rounds % kRoundsPerHostProgress == 0;
+  const bool is_due = patience.rounds % kRoundsPerOmpiProgress == 0;
   if (is_due || patience.yields || (patience.rounds > 1 && is_shared)) {
     if (is_due || !is_shared) ompi::progress();
     now = Clock::now();

@@ -13,14 +13,14 @@
 
 namespace farside::ompi {
 
-// Lets the host's point-to-point traffic move, and polls Farside through its callback.
+// Lets Open MPI's point-to-point traffic move, and polls Farside through its callback.
 void progress();
 void complete(Request* request, std::optional<Fault> fault);
 bool watch_unmaps(UnmapListener listener);
-// The host's name for this process, as groups list it.
+// Open MPI's name for this process, as groups list it.
 uint64_t process_name();
 int rank_on_node();
-// Null if the host has none.
+// Null if Open MPI has none.
 Accelerator* accelerator();
 
 // The communicator of a call that creates a window. Valid during that call.

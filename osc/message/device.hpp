@@ -8,7 +8,7 @@
 
 namespace farside {
 
-// It is the host's, so only application threads may call it. Its copies take host memory too.
+// It is Open MPI's, so only application threads may call it. Its copies take host memory too.
 class Accelerator : public RemoteMemory {
  public:
   virtual bool holds(const std::byte* address) = 0;

@@ -24,16 +24,16 @@ struct Agenda {
     bool lost = false;  // The window has lost a rank.
   };
 
-  // Whether the application is busy with operations, and polls the host in between, as ARMCI does after each.
-  bool is_issuing() const { return host_polls_since_command < 8 && !holds_request; }
+  // Whether the application is busy with operations, and polls Open MPI in between, as ARMCI does after each.
+  bool is_issuing() const { return ompi_polls_since_command < 8 && !holds_request; }
 
   MessagePool pool;
-  uint64_t host_polls_since_command = 0;
+  uint64_t ompi_polls_since_command = 0;
   bool holds_request = false;
   Unsent aside;                  // Pings and pongs, which may outlive their window.
   std::vector<Outbox*> holding;  // They hold a batch back.
   std::vector<Parked*> parked;
-  std::deque<Finished> finished;  // Only an application thread may tell the host.
+  std::deque<Finished> finished;  // Only an application thread may tell Open MPI.
 };
 
 // Work of a window that has to wait, and that each poll retries.

@@ -168,7 +168,7 @@ void Outbox::signal(Action action, uint32_t argument, uint64_t address) {
 
 void Outbox::make_room(Action action, size_t bytes) {
   if (!batch_ || !batch_->payload().empty() || batch_->size() + bytes > limits_.largest) begin_batch();
-  agenda_.host_polls_since_command = 0;
+  agenda_.ompi_polls_since_command = 0;
   // The target waits for the signals of a fence itself.
   batch_needs_effect_ = batch_needs_effect_ || action < Action::fence_notice;
 }

@@ -1,4 +1,4 @@
-/* The host's interface to GPUs and their like. */
+/* Open MPI's interface to GPUs and their like. */
 #include "ompi_config.h"
 
 #include <dlfcn.h>

@@ -24,11 +24,11 @@ void* farside_module_tail(MPI_Win win);
 bool farside_is_finalizing(void);
 const char* farside_window_name(MPI_Win win);
 MPI_Errhandler farside_error_handler(MPI_Win win);
-/* Before any window. Has the component end while the host's communicators and requests still work. */
+/* Before any window. Has the component end while Open MPI's communicators and requests still work. */
 void farside_watch_teardown(void);
 /* Once for each key, before any window. */
 void farside_declare_info(const char* key, const char* initial);
-/* Has the host report the key, and tell farside_on_info() of changes. `initial` is null if the user gave a value. */
+/* Has Open MPI report the key, and tell farside_on_info() of changes. `initial` is null if the user gave a value. */
 void farside_subscribe(MPI_Win win, const char* key, const char* initial);
 /* The value that the window was created with. */
 bool farside_read_info(MPI_Win win, const char* key, char* value, int capacity);
@@ -73,7 +73,7 @@ bool farside_is_first_on_host(const char* name);
 int farside_group_size(MPI_Group group);
 uint64_t farside_group_member(MPI_Group group, int index);
 bool farside_watch_unmaps(void (*listener)(void* start, size_t bytes));
-/* The host drops it when it ends. */
+/* Open MPI drops it when it ends. */
 void farside_forget_unmap_hook(void);
 int farside_private_comm(MPI_Comm comm, MPI_Comm* copy);
 void farside_free_comm(MPI_Comm comm);
@@ -142,11 +142,10 @@ int farside_fetch_and_op(const void* origin, void* result, MPI_Datatype type, in
                          MPI_Op op, MPI_Win win);
 int farside_compare_and_swap(const void* origin, const void* expected, void* result, MPI_Datatype type, int rank,
                              MPI_Aint displacement, MPI_Win win);
-#define FARSIDE_DATA_CALLS(X)                                                                       \
-  X(put)                                                                                            \
-  X(get)                                                                                            \
-  X(accumulate) X(get_accumulate) X(rput) X(rget) X(raccumulate) X(rget_accumulate) X(fetch_and_op) \
-      X(compare_and_swap)
+#define FARSIDE_DATA_CALLS(X) \
+  X(put)                      \
+  X(get)                      \
+  X(accumulate) X(get_accumulate) X(rput) X(rget) X(raccumulate) X(rget_accumulate) X(fetch_and_op) X(compare_and_swap)
 
 /* device_calls.cpp: the same, for an Open MPI with an accelerator. */
 #define FARSIDE_MEMBER(name) __typeof__(farside_##name)* name; /* NOLINT(bugprone-macro-parentheses) */

@@ -11,7 +11,7 @@ char* farside_tune;
 
 /* Under MPI Sessions, this and all that follows may run again after finalize(). */
 static int register_parameters(void) {
-  if (!farside_fits_host("mca_osc_farside")) return OMPI_ERR_NOT_AVAILABLE;
+  if (!farside_fits_ompi("mca_osc_farside")) return OMPI_ERR_NOT_AVAILABLE;
   farside_register_parameters();
   farside_tune = "";
   mca_base_component_var_register(&mca_osc_farside_component.super.osc_version, "tune",
@@ -48,7 +48,7 @@ static int finalize(void) {
 static int query(struct ompi_win_t* win, void** base, size_t size, int unit, struct ompi_communicator_t* comm,
                  struct opal_info_t* info, int flavor) {
   (void)win, (void)base, (void)size, (void)unit, (void)info;
-  if (host_hides_its_devices() && !farside_is_named()) return -1;
+  if (ompi_hides_its_devices() && !farside_is_named()) return -1;
   return farside_can_serve(comm, flavor) ? farside_parameters.priority : -1;
 }
 

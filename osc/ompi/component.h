@@ -17,7 +17,7 @@ struct farside_component {
 OMPI_DECLSPEC extern struct farside_component mca_osc_farside_component;
 
 /* Whether the running Open MPI is of the series that this was built for. If not, it says so. */
-bool farside_fits_host(const char* component);
+bool farside_fits_ompi(const char* component);
 /* Ends all that farside_on_init() began. Later calls do nothing. */
 void farside_end(void);
 void farside_forget_windows(void);

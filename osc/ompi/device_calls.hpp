@@ -6,8 +6,8 @@
 
 namespace farside {
 
-// On a host with an accelerator. Returns false, with nothing done, if all of the operation's buffers are host memory.
-// Otherwise it runs the operation on copies of them, and returns when they are free again.
+// For an Open MPI with an accelerator. Returns false, with nothing done, if all of the operation's buffers are host
+// memory. Otherwise it runs the operation on copies of them, and returns when they are free again.
 bool try_staged(MPI_Win win, int rank, MPI_Aint displacement, const Operation& operation, MPI_Request* request);
 
 }  // namespace farside

@@ -9,7 +9,7 @@ namespace farside {
 int error_class(Fault fault);
 bool is_fatal(MPI_Errhandler handler);
 
-// For the exception being handled. Prints its reason if the error will end the program, as the host cannot.
+// For the exception being handled. Prints its reason if the error will end the program, as Open MPI cannot.
 int report_error(MPI_Win win, const char* call) noexcept;
 
 // Says so, once for each key and host. Keys are letters, digits and underscores.

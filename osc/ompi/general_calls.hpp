@@ -1,4 +1,4 @@
-// The data calls in full generality, for whatever their fast paths do not take. Each has the signature of the host's
+// The data calls in full generality, for whatever their fast paths do not take. Each has the signature of Open MPI's
 // entry point, so that a fast path can jump here without a stack frame.
 #pragma once
 

@@ -182,7 +182,7 @@ int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm 
     if (base) *base = window->base();
     return MPI_SUCCESS;
   } catch (...) {
-    // The host turns most classes into MPI_ERR_WIN, so the reason is always printed: by each rank that may abort first.
+    // Open MPI turns most classes into MPI_ERR_WIN, so the reason is always printed: by each rank that may abort first.
     const Error error = current_error();
     if (communicator.rank() == 0 || errors_are_fatal(comm)) trace::line("cannot create a window: ", error.what());
     return error_class(error.fault());

@@ -47,7 +47,7 @@ const char* farside_window_name(MPI_Win win) { return win->w_name; }
 
 MPI_Errhandler farside_error_handler(MPI_Win win) { return win->error_handler; }
 
-/* The host's own call costs more than all the rest of making a window. So it runs once for each key, on a stand-in,
+/* Open MPI's own call costs more than all the rest of making a window. So it runs once for each key, on a stand-in,
  * and the windows share the resulting lists. */
 static opal_infosubscriber_t* stand_in;
 
@@ -60,7 +60,7 @@ void farside_declare_info(const char* key, const char* initial) {
     stand_in = OBJ_NEW(opal_infosubscriber_t);
     stand_in->s_info = NULL;
   }
-  /* The host cannot subscribe to a longer key, but still reports it. */
+  /* Open MPI cannot subscribe to a longer key, but still reports it. */
   if (strlen(key) <= longest_subscribed_key) {
     opal_infosubscribe_subscribe(stand_in, (info_text)key, (info_text)initial, on_info);
   }
@@ -80,7 +80,7 @@ bool farside_read_info(MPI_Win win, const char* key, char* value, int capacity) 
   return !opal_list_is_empty(&win->super.s_info->super) && read_info(win->super.s_info, key, value, capacity);
 }
 
-/* Those with a Fortran handle, which the host frees when it ends. */
+/* Those with a Fortran handle, which Open MPI frees when it ends. */
 static atomic_int listed_windows;
 static bool is_tearing_down;
 
@@ -118,7 +118,7 @@ static int free_window(MPI_Win win) {
   if (error == MPI_SUCCESS) {
     free_module(module);
   } else {
-    /* The host drops the info and the Fortran handle even now, though the window lives on. */
+    /* Open MPI drops the info and the Fortran handle even now, though the window lives on. */
     OBJ_RETAIN(win->super.s_info);
     module->fortran_handle = win->w_f_to_c_index;
     win->w_f_to_c_index = -1;

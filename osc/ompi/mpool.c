@@ -36,7 +36,7 @@ static size_t strictest_alignment_hint(void) {
 
 static void* allocate(mca_mpool_base_module_t* pool, size_t bytes, size_t alignment, uint32_t flags) {
   (void)pool, (void)flags;
-  const size_t hinted = host_aligns_alloc_mem ? least_alignment : strictest_alignment_hint();
+  const size_t hinted = ompi_aligns_alloc_mem ? least_alignment : strictest_alignment_hint();
   return osc->allocate(bytes, hinted > alignment ? hinted : alignment);
 }
 
@@ -56,11 +56,11 @@ static int query(const char* hints, int* priority_out, mca_mpool_base_module_t**
   return OPAL_SUCCESS;
 }
 
-static int check_host(void) { return farside_fits_host("mca_mpool_farside") ? OPAL_SUCCESS : OPAL_ERR_NOT_AVAILABLE; }
+static int check_ompi(void) { return farside_fits_ompi("mca_mpool_farside") ? OPAL_SUCCESS : OPAL_ERR_NOT_AVAILABLE; }
 
 mca_mpool_base_component_t mca_mpool_farside_component = {
     .mpool_version = {FARSIDE_MPOOL_VERSION, .mca_component_name = "farside",
                       MCA_BASE_MAKE_VERSION(component, FARSIDE_MAJOR, FARSIDE_MINOR, FARSIDE_PATCH),
-                      .mca_register_component_params = check_host},
+                      .mca_register_component_params = check_ompi},
     .mpool_query = query,
 };

@@ -45,7 +45,7 @@ class PrivateComm final : public PointToPoint {
   OwnedComm comm_;
 };
 
-class HostAccelerator final : public Accelerator {
+class OmpiAccelerator final : public Accelerator {
   bool holds(const std::byte* address) override { return farside_is_on_device(address); }
   bool copy(std::byte* to, const std::byte* from, size_t bytes) override {
     return farside_copy_with_accelerator(to, from, bytes);
@@ -71,7 +71,7 @@ uint64_t process_name() { return farside_process_name(); }
 int rank_on_node() { return farside_rank_on_node(); }
 
 Accelerator* accelerator() {
-  static HostAccelerator only;
+  static OmpiAccelerator only;
   return farside_has_accelerator() ? &only : nullptr;
 }
 

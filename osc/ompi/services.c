@@ -49,7 +49,7 @@ int farside_group_size(MPI_Group group) { return ompi_group_size(group); }
 
 uint64_t farside_group_member(MPI_Group group, int index) { return as_number(ompi_group_get_proc_name(group, index)); }
 
-/* One for each btl with a registration cache. The host takes each function only once. */
+/* One for each btl with a registration cache. Open MPI takes each function only once. */
 enum { most_listeners = 4 };
 static void (*_Atomic unmap_listeners[most_listeners])(void* start, size_t bytes);
 static bool has_unmap_hook;

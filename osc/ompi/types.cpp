@@ -42,7 +42,7 @@ struct CompiledTypes {
   std::mutex mutex;
   std::unordered_map<MPI_Datatype, Ref<TypeMap>> maps;
 };
-// Never destroyed, since the host frees its types last.
+// Never destroyed, since Open MPI frees its types last.
 CompiledTypes* const compiled = new CompiledTypes;
 
 int forget_type(MPI_Datatype type, int, void*, void*) {
@@ -115,7 +115,7 @@ void load_named_types() {
       {MPI_2REAL, float_float}, {MPI_2DOUBLE_PRECISION, double_double},
   };
   // clang-format on
-  // A host built with other Fortran sizes gets a refusal, not a wrong sum.
+  // An Open MPI built with other Fortran sizes gets a refusal, not a wrong sum.
   std::erase_if(named_types, [](NamedType named) {
     farside_blocks blocks{};
     return farside_as_blocks(named.type, &blocks) && blocks.length * blocks.count != size_of(named.element);

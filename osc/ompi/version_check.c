@@ -41,7 +41,7 @@ static bool speaks(void) {
   return !rank_on_node || strcmp(rank_on_node, "0") == 0;
 }
 
-bool farside_fits_host(const char* component) {
+bool farside_fits_ompi(const char* component) {
   char series[32];
   snprintf(series, sizeof series, "Open MPI v%d.%d.", OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION);
   char running[MPI_MAX_LIBRARY_VERSION_STRING] = "";

@@ -18,7 +18,7 @@
 
 #define FARSIDE_MPOOL_VERSION MCA_MPOOL_BASE_VERSION_3_0_0
 
-enum { host_aligns_alloc_mem = false, longest_subscribed_key = OPAL_MAX_INFO_KEY - sizeof OPAL_INFO_SAVE_PREFIX };
+enum { ompi_aligns_alloc_mem = false, longest_subscribed_key = OPAL_MAX_INFO_KEY - sizeof OPAL_INFO_SAVE_PREFIX };
 
 typedef char* info_text;
 
@@ -32,7 +32,7 @@ static inline bool read_info(opal_info_t* info, const char* key, char* value, in
 static inline void call_before_teardown(void (*callback)(void*)) { (void)callback; }
 
 /* A CUDA-aware 4.1 takes device pointers, but has no interface through which a component could follow it. */
-static inline bool host_hides_its_devices(void) { return opal_cuda_support; }
+static inline bool ompi_hides_its_devices(void) { return opal_cuda_support; }
 
 static inline const char* accelerator_name(void) { return "null"; }
 
@@ -57,7 +57,7 @@ static inline int accelerator_copy(void* to, const void* from, size_t bytes) {
 
 #define FARSIDE_MPOOL_VERSION MCA_MPOOL_BASE_VERSION_3_1_0
 
-enum { host_aligns_alloc_mem = true, longest_subscribed_key = OPAL_MAX_INFO_KEY };
+enum { ompi_aligns_alloc_mem = true, longest_subscribed_key = OPAL_MAX_INFO_KEY };
 
 typedef const char* info_text;
 
@@ -76,7 +76,7 @@ static inline void call_before_teardown(void (*callback)(void*)) {
   opal_finalize_append_cleanup(callback, "farside", NULL);
 }
 
-static inline bool host_hides_its_devices(void) { return false; }
+static inline bool ompi_hides_its_devices(void) { return false; }
 
 static inline const char* accelerator_name(void) {
   return opal_accelerator_base_selected_component.base_version.mca_component_name;

@@ -7,7 +7,17 @@ import unittest
 from pathlib import Path
 
 from job_case import PROGRAMS, JobCase, scenario, setting_on_rank
-from mpi_launch import BUILD, IS_OPEN_MPI_5, OMPI_INFO, Parameters, Words, component_path, farside, mpirun, with_accelerator
+from mpi_launch import (
+    BUILD,
+    IS_OPEN_MPI_5,
+    OMPI_INFO,
+    Parameters,
+    Words,
+    component_path,
+    farside,
+    mpirun,
+    with_accelerator,
+)
 
 TRACED = farside(trace="windows")
 # Each with the routes that it must give to an allocated window of four ranks.
