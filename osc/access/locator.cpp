@@ -104,7 +104,9 @@ bool Locator::find_region(Peer& peer, AddressRange wanted) {
   if (!found) return false;
 
   Peer::Regions& regions = peer.regions;
-  if (!is_own) regions.segment = peers_.team().neighbour(peer.rank).map_if_shareable(*found);
+  // A region that does not fit `ulimit -v` is reached as private memory is.
+  if (!is_own && attempt([&] { regions.segment = peers_.team().neighbour(peer.rank).map_if_shareable(*found); }))
+    regions.segment = {};
   regions.memory = regions.segment ? regions.segment->locate(found->start) : nullptr;
   if (is_own && !own_.on_device.overlap(*found)) regions.memory = found->start.own_pointer();
   regions.last = *found;

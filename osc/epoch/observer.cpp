@@ -27,7 +27,9 @@ std::string_view Observer::why_not_faster(int rank, const Route& route) const {
     if (rank != team.rank() && !team.relation_to(rank, false).accelerated)
       return "no cross-memory calls, because they are refused or off";
     if (peers_.policy().flavor == Flavor::dynamic) return "regions are mapped if they come from MPI_Alloc_mem";
-    return "not mapped, because the memory is not from MPI_Alloc_mem";
+    return team.limits_addresses()
+               ? "not mapped, because the memory is not from MPI_Alloc_mem, or does not fit `ulimit -v`"
+               : "not mapped, because the memory is not from MPI_Alloc_mem";
   }
   if (std::holds_alternative<Accelerated>(route.path)) return {};
   return team.network().accelerated_btl() ? "no RDMA, because the target has not registered its memory"

@@ -16,7 +16,7 @@ class OwnMemory {
  public:
   OwnMemory(Team& team, Flavor flavor, std::unique_ptr<WindowMemory> memory, AddressRange range);
 
-  const WindowMemory& memory() const { return *memory_; }
+  WindowMemory& memory() const { return *memory_; }
   Exposure& exposure() { return exposure_; }
   StateRegion& state() const { return *state_; }
 

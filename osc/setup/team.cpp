@@ -1,5 +1,7 @@
 #include "osc/setup/team.hpp"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 
 #include "osc/engine/guard.hpp"
@@ -19,6 +21,7 @@ struct Team::Card {
   CgroupLimit cgroup_limit;
   uint64_t first_token;
   int32_t rank_on_node;
+  bool limits_addresses;
   Settings settings;
 };
 
@@ -41,12 +44,19 @@ Team::Team(Ref<Engine> engine, int rank, int size)
       network_(*engine_, *this) {}
 
 Team::Card Team::card() const {
-  return {engine_->shm().card(), ompi::process_name(), machine_memory(),   cgroup_limit(),
-          random_word(),         ompi::rank_on_node(), engine_->settings()};
+  return {engine_->shm().card(),
+          ompi::process_name(),
+          machine_memory(),
+          cgroup_limit(),
+          random_word(),
+          ompi::rank_on_node(),
+          limit_on(RLIMIT_AS) != RLIM_INFINITY,
+          engine_->settings()};
 }
 
 void Team::meet(const ompi::Communicator& comm, std::span<const Card> cards) {
   for (const Card& card : cards) {
+    limits_addresses_ = limits_addresses_ || card.limits_addresses;
     if (card.settings != cards[0].settings) {
       fail(Fault::argument, "the osc_farside parameters differ: rank 0 has ", cards[0].settings, ", and rank ",
            &card - cards.data(), " has ", card.settings);
@@ -135,8 +145,7 @@ bool Team::introduce(const ompi::Communicator& comm, std::span<const Card> cards
   return is_well;
 }
 
-std::span<const Record> Team::exchange(const ompi::Communicator& comm, const Record& own,
-                                       const std::optional<Error>& error) {
+std::span<Record> Team::exchange(const ompi::Communicator& comm, const Record& own, const std::optional<Error>& error) {
   comm.allgather(&own, records_.data(), sizeof own);
   const auto failed =
       std::find_if(records_.begin(), records_.end(), [](const Record& record) { return record.unit == kFailure.unit; });

@@ -47,11 +47,13 @@ class Team : public Counted {
   uint64_t next_token() { return next_token_++; }
   // As gather() in agree.hpp, in one collective. The records stay until the next call.
   template <class Step>
-  std::span<const Record> exchange(const ompi::Communicator& comm, Step describe) {
+  std::span<Record> exchange(const ompi::Communicator& comm, Step describe) {
     Record own = kFailure;
     const std::optional<Error> error = attempt([&] { own = describe(); });
     return exchange(comm, own, error);
   }
+  // Whether any rank has a `ulimit -v`.
+  bool limits_addresses() const { return limits_addresses_; }
   // Throws if the ranks of some machine or cgroup ask for more memory together than it has.
   void check_machines_can_back(std::span<const Record> records);
 
@@ -83,8 +85,7 @@ class Team : public Counted {
 
   Team(Ref<Engine> engine, int rank, int size);
   const Member& member(int rank) const { return members_[static_cast<size_t>(rank)]; }
-  std::span<const Record> exchange(const ompi::Communicator& comm, const Record& own,
-                                   const std::optional<Error>& error);
+  std::span<Record> exchange(const ompi::Communicator& comm, const Record& own, const std::optional<Error>& error);
   Card card() const;
   void meet(const ompi::Communicator& comm, std::span<const Card> cards);
   void list_members(std::span<const Card> cards);
@@ -103,6 +104,7 @@ class Team : public Counted {
   std::vector<Budget> cgroups_;
   std::vector<Record> records_;  // A rank that has run out of memory must still be able to receive them.
   uint64_t next_token_ = 0;
+  bool limits_addresses_ = false;
   TeamNetwork network_;
 };
 

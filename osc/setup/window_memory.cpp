@@ -59,6 +59,22 @@ AddressRange WindowMemory::provide(std::byte* base, uint64_t size, const Hints& 
   return allocate(size, hints.alignment);
 }
 
+void WindowMemory::map_ahead(const ompi::Communicator& comm, std::span<Record> records) {
+  if (!team_.limits_addresses() || common_block_ || flavor_ == Flavor::dynamic) return;
+  const bool is_shared = flavor_ == Flavor::allocate_shared;
+  const auto map_all = [&] {
+    for (const int rank : is_shared ? team_.sharers() : team_.ranks_on_this_host()) {
+      const Record& record = records[static_cast<size_t>(rank)];
+      if (rank != team_.rank() && record.shareable && record.memory.size > 0)
+        mapped_ahead_.emplace(rank, team_.neighbour(rank).map(record.memory));
+    }
+  };
+  if (is_shared) return agree(comm, map_all);
+  if (comm.least(attempt(map_all) ? 0 : 1) == 1) return;
+  mapped_ahead_.clear();
+  for (Record& record : records) record.shareable = false;
+}
+
 bool WindowMemory::is_shareable(AddressRange memory) const {
   return common_block_ || SharedHeap::of_process().contains(memory);
 }
@@ -68,6 +84,8 @@ StateRegion& PeerMapper::map_state(RemoteAddress state) {
 }
 
 std::byte* PeerMapper::map_memory(AddressRange memory) {
+  if (const auto ahead = memory_.mapped_ahead_.find(rank_); ahead != memory_.mapped_ahead_.end())
+    return ahead->second->locate(memory.start);
   if (!memory_.common_block_) return map(memory);
   // The parts lie in rank order, and each rank has mapped the block at an address of its own.
   std::byte* part = memory_.common_memory_;

@@ -1,6 +1,7 @@
 // The memory of a window: this rank's own part, and the mappings of its neighbours' parts.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -23,6 +24,10 @@ class WindowMemory {
   // This rank's part: the user's own, the one that place_shared() gave it, or new memory.
   AddressRange provide(std::byte* base, uint64_t size, const Hints& hints);
 
+  // Collective. Under `ulimit -v`, a neighbour's part is mapped now, since at its first use nothing could be done if it
+  // did not fit. If one does not, a shared window fails, and in any other the records become those of private memory.
+  void map_ahead(const ompi::Communicator& comm, std::span<Record> records);
+
   // Whether all ranks' parts follow each other.
   bool is_one_block() const { return common_block_.has_value(); }
   // Whether neighbours can map this rank's memory.
@@ -41,6 +46,7 @@ class WindowMemory {
   std::byte* common_memory_ = nullptr;
   int64_t own_offset_ = 0;
   Ref<Segment> common_segment_;
+  std::map<int, Ref<Segment>> mapped_ahead_;
 };
 
 // Maps one rank's memory. The pointers stay valid while `segments` is kept.

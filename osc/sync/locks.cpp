@@ -15,7 +15,11 @@ void Locks::await_lazy_lock(std::optional<int> unless_of_rank) {
 bool Locks::confirm(const LazyLock& lock) {
   Peer& peer = peers_[lock.rank];
   if (health_.has_lost_peer() || peer.lazy_locks != lock.serial) return true;
-  if (!peer.outstanding.lock_mark) peer.outstanding.lock_mark = peer.channel->outbox().flush();
+  if (!peer.outstanding.lock_mark) {
+    peer.outstanding.lock_mark = peer.channel->outbox().flush();
+    confirming_ = {Wait::For::lock, &peer};
+  }
+  attempt([&] { health_.check(confirming_, Clock::now()); });  // A loss is for this window's own calls to report.
   return peer.channel->outbox().has_reached(*peer.outstanding.lock_mark);
 }
 

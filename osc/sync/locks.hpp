@@ -34,6 +34,7 @@ class Locks {
   Completion& completion_;
   Observer& observer_;
   bool threaded_;
+  Wait confirming_{Wait::For::lock, nullptr};
 };
 
 }  // namespace farside

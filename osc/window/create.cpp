@@ -24,7 +24,7 @@ std::unique_ptr<Window> Window::create(const Ref<Team>& team, const ompi::Commun
   // A peer may use all that the record names as soon as it has it.
   std::unique_ptr<Window> window;
   std::vector<std::byte> own_keys;
-  const std::span<const Record> records = team->exchange(comm, [&] {
+  const std::span<Record> records = team->exchange(comm, [&] {
     if (!memory) begin();
     const AddressRange range = memory->provide(request.base, request.size, hints);
     if (range.end() < range.size) fail(Fault::size, "the ", range.size, " bytes run past the last address");
@@ -35,6 +35,7 @@ std::unique_ptr<Window> Window::create(const Ref<Team>& team, const ompi::Commun
   });
   const bool is_allocated = request.flavor == Flavor::allocate || request.flavor == Flavor::allocate_shared;
   if (is_allocated) team->check_machines_can_back(records);
+  window->own_.memory().map_ahead(comm, records);
   size_t longest_keys = 0;
   for (const Record& record : records)
     longest_keys = std::max<size_t>(longest_keys, record.state_key_length + record.memory_key_length);

@@ -168,6 +168,32 @@ static void many_windows(void) {
 }
 
 /* Rank 0 asks for that many MiB. */
+/* Each rank's part fits its `ulimit -v`, and no two do. The argument is their size in MiB. */
+static void parts_that_fit_alone(void) {
+  const MPI_Aint length = atol(argument) * MIB / (MPI_Aint)sizeof(long);
+  for (int i = 0; i < 2; ++i) {
+    struct window window = {.kind = ALLOCATE, .comm = MPI_COMM_WORLD, .length = 2};
+    MPI_Aint start = 0;
+    const long own = 1 + rank_in(MPI_COMM_WORLD);
+    const int other = 1 - rank_in(MPI_COMM_WORLD);
+    if (i == 0) {
+      MPI_Win_allocate(length * (MPI_Aint)sizeof(long), 1, MPI_INFO_NULL, MPI_COMM_WORLD, (void*)&window.words,
+                       &window.win);
+    } else {
+      MPI_Alloc_mem(length * (MPI_Aint)sizeof(long), MPI_INFO_NULL, (void*)&window.words);
+      MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window.win);
+      MPI_Win_attach(window.win, window.words, length * (MPI_Aint)sizeof(long));
+      MPI_Get_address(window.words, &start);
+      MPI_Sendrecv_replace(&start, 1, MPI_AINT, other, 0, other, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    MPI_Win_fence(0, window.win);
+    MPI_Put(&own, 1, MPI_LONG, other, start, 1, MPI_LONG, window.win);
+    MPI_Win_fence(0, window.win);
+    require(window.words[0] == 1 + other, "the put lands");
+    MPI_Win_free(&window.win);
+  }
+}
+
 static void one_large_request(void) {
   const long bytes = rank_in(MPI_COMM_WORLD) == 0 ? atol(argument) * MIB : 8;
   char* memory = NULL;
@@ -199,6 +225,7 @@ int main(int argc, char** argv) {
                                             {"forked_child", forked_child},
                                             {"spawned_child", spawned_child},
                                             {"many_windows", many_windows},
+                                            {"parts_that_fit_alone", parts_that_fit_alone},
                                             {"one_large_request", one_large_request},
                                             {NULL, NULL}};
   return run_named(programs, argc, argv);

@@ -69,6 +69,7 @@ class Limits(JobCase):
         limited = ["prlimit", f"--as={2048 * MIB}"]
         self.assertEqual(self.run_job(job("one_large_request", "1280", under=limited), {}).count(" made"), 4)
         self.assert_refused(limited, 2048, "`ulimit -v` is 2097152 KiB", blocks=1)
+        self.assertEqual(self.run_job(job("parts_that_fit_alone", "1280", under=limited), {}), "")
 
     def test_file_size(self) -> None:
         limited = ["prlimit", f"--fsize={5 * MIB}"]

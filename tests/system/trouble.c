@@ -102,7 +102,7 @@ static int wait_for_rank_one(const struct window* window) {
 static struct window open_used_window(void) {
   struct window window = open_window(CREATE_PRIVATE, MPI_COMM_WORLD, 2);
   check_ring(&window);
-  for (int i = 0; i < 40; ++i) MPI_Win_fence(0, window.win); /* Enough frames for a TCP lane. */
+  for (int i = 0; i < 40; ++i) MPI_Win_fence(0, window.win);
   MPI_Win_set_errhandler(window.win, MPI_ERRORS_RETURN);
   return window;
 }
