@@ -75,8 +75,8 @@ class Wire final : public PointToPoint {
   Handle* receive_from_any(std::span<std::byte> buffer) override { return reinterpret_cast<Handle*>(buffer.data()); }
   std::optional<size_t> test(Handle* handle) override {
     if (!handle) return 0;
-    // Rarely, since a rank polls many times in a turn.
-    if (self->arriving.empty() || job->dice() % 32 != 0) return {};
+    // Rarely while they are few, since a rank polls many times in a turn.
+    if (self->arriving.size() < 4 && (self->arriving.empty() || job->dice() % 32 != 0)) return {};
     std::swap(self->arriving[job->dice() % self->arriving.size()], self->arriving.back());
     const std::vector<std::byte> frame = std::move(self->arriving.back());
     self->arriving.pop_back();
