@@ -11,7 +11,8 @@
 
 static const long MIB = 1 << 20;
 
-static char* alloc_mem(long bytes) {
+/* Not inlined, or GCC 12 takes the result for the address of the variable. */
+__attribute__((noinline)) static char* alloc_mem(long bytes) {
   char* memory = NULL;
   MPI_Alloc_mem(bytes, MPI_INFO_NULL, (void*)&memory);
   return memory;
