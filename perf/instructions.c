@@ -1,4 +1,5 @@
-/* The calls whose instructions perf/instructions counts. Each row is one call of measured(), and its name is printed. */
+/* The calls whose instructions perf/instructions counts. Each row is one call of measured(), and its name is printed.
+ */
 #include <mpi.h>
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* farside-alloc-mem time THREADS, or resident SIZE_BITS BLOCKS STEPS: MPI_Alloc_mem. Prints "row,value" lines for
- * perf/memory/compare: nanoseconds for a pair of calls, or resident KiB. */
+ * perf/memory/measure: nanoseconds for a pair of calls, or resident KiB. */
 #include <mpi.h>
 #include <pthread.h>
 #include <stdio.h>
