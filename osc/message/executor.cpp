@@ -274,7 +274,7 @@ void Executor::describe_region(uint64_t address) {
   reply(sizeof answer).append_value(answer);
 }
 
-Executor::Outcome Executor::take_lock(uint32_t wish, uint32_t origin) {
+[[gnu::noinline]] Executor::Outcome Executor::take_lock(uint32_t wish, uint32_t origin) {
   const uint32_t mode = wish & ~kHoldsAnother;
   if (held_ != Hold::none || mode > static_cast<uint32_t>(LockMode::exclusive)) return Outcome::malformed;
   WindowLock& lock = exposure_.state.lock;

@@ -10,7 +10,7 @@ int error_class(Fault fault);
 bool is_fatal(MPI_Errhandler handler);
 
 // For the exception being handled. Prints its reason if the error will end the program, as Open MPI cannot.
-int report_error(MPI_Win win, const char* call) noexcept;
+[[gnu::noinline]] int report_error(MPI_Win win, const char* call) noexcept;
 
 // Says so, once for each key and host. Keys are letters, digits and underscores.
 void warn_once(std::string_view key, std::string_view warning);

@@ -34,10 +34,8 @@ int Communicator::rank() const { return 0; }  // NOLINT(readability-convert-memb
 int Communicator::size() const { return job_of(handle_).ranks; }
 int Communicator::least(int own) const { return std::min(own, size()); }
 void Communicator::broadcast(void*, size_t, int) const {}
-std::unique_ptr<PointToPoint> Communicator::make_point_to_point()
-    const {  // NOLINT(readability-convert-member-functions-to-static)
-  return std::make_unique<Void>();
-}
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static)
+std::unique_ptr<PointToPoint> Communicator::make_point_to_point() const { return std::make_unique<Void>(); }
 
 // The size tells a window's record from a team's card, which begins with the ShmCard.
 void Communicator::allgather(const void* own, void* all, size_t bytes_each) const {

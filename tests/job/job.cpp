@@ -128,7 +128,7 @@ void run_job(int ranks, uint64_t seed, const std::function<void(int rank)>& prog
     rank.number = static_cast<int>(threads.size());
     threads.push_back(start_thread(rank, [&] {
       self->engine = make_ref<Engine>(Settings{.btl = BtlChoice::pml, .progress_thread = false});
-      self->team = Team::gather(ompi::Communicator(nullptr), [] { return self->engine; });
+      self->team = Team::gather(ompi::Communicator(job), [] { return self->engine; });
       program(self->number);
       barrier();
       self->team = {};
@@ -141,7 +141,7 @@ void run_job(int ranks, uint64_t seed, const std::function<void(int rank)>& prog
 }
 
 TestWindow::TestWindow(size_t words) : memory_(words), epochs_(Epochs::size_for(job->ranks.size()) / sizeof(uint64_t)) {
-  window_ = Window::create(self->team, ompi::Communicator(nullptr),
+  window_ = Window::create(self->team, ompi::Communicator(job),
                            {Flavor::create, reinterpret_cast<std::byte*>(memory_.data()), words * sizeof(int64_t),
                             sizeof(int64_t), threaded, "", epochs_.data(), [] { return Hints(); }});
 }
@@ -200,12 +200,12 @@ int rank_on_node() { return 0; }
 Accelerator* accelerator() { return nullptr; }
 
 int Communicator::rank() const { return self->number; }
-int Communicator::size() const { return static_cast<int>(job->ranks.size()); }
+int Communicator::size() const { return static_cast<int>(static_cast<test::Job*>(handle_)->ranks.size()); }
 std::unique_ptr<PointToPoint> Communicator::make_point_to_point() const { return std::make_unique<test::Wire>(); }
 
-int Communicator::least(int value) const {
-  int least = value;
-  test::exchange(&value, [&](int, const void* given) { least = std::min(least, *static_cast<const int*>(given)); });
+int Communicator::least(int own) const {
+  int least = own;
+  test::exchange(&own, [&](int, const void* given) { least = std::min(least, *static_cast<const int*>(given)); });
   return least;
 }
 
@@ -216,8 +216,8 @@ void Communicator::broadcast(void* data, size_t bytes, int root) const {
 }
 
 // The size tells a team's card, which begins with the ShmCard.
-void Communicator::allgather(const void* value, void* all, size_t bytes_each) const {
-  test::exchange(value, [&](int rank, const void* given) {
+void Communicator::allgather(const void* own, void* all, size_t bytes_each) const {
+  test::exchange(own, [&](int rank, const void* given) {
     void* entry = std::memcpy(static_cast<std::byte*>(all) + rank * bytes_each, given, bytes_each);
     if (bytes_each > sizeof(ShmCard)) static_cast<ShmCard*>(entry)->host += rank;
   });

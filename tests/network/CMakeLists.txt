@@ -5,6 +5,7 @@ farside_mpi_test(tcp_mixed_threads SANITIZE ON --ranks 3 ranks_per_host=2 WITH -
 farside_mpi_test(tcp_two_hosts ON --ranks 4 --hosts 2 WITH --reduced)
 farside_mpi_test(tcp_three_hosts SECOND_HOST ON --ranks 3 --hosts 3 WITH --reduced)
 farside_mpi_test(tcp_heavy HEAVY ON --ranks 2 ranks_per_host=1)
+set_property(TEST mpi.tcp_heavy APPEND PROPERTY LABELS slow)
 
 if(FARSIDE_SANITIZE)
   return()
