@@ -15,8 +15,11 @@ Work Access::work_of(const Operation& operation) {
   Channel& channel = peers_.channel(peer);
   const bool is_idle = channel.outbox().is_idle();
   const bool has_lazy_lock = peer.reach.lock == LockWay::message && epochs_[peer.rank].held != Hold::none && !is_idle;
-  const bool is_away = channel.endpoint().peer_is_away();
-  return {.is_away = is_away,
+  // A message now and then makes this rank wait, which is how it learns that the cores are no longer shared.
+  constexpr uint64_t kLocksPerMessage = 64;
+  return {.is_away = channel.endpoint().peer_is_away(),
+          .holds_up_others = epochs_.kind() == EpochKind::lock && cores_are_shared.load(std::memory_order_relaxed) &&
+                             peer.epochs_closed % kLocksPerMessage != 0,
           .has_device_memory = peer.state && peer.state->has_device_memory.load(std::memory_order_acquire),
           // Without its progress thread, a target that turns to computing would hold the copy up.
           .can_help = peers_.team().engine().settings().progress_thread && !channel.outbox().has_failed_delegation(),

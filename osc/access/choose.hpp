@@ -19,6 +19,7 @@ struct Work {
 // How things stand with the target.
 struct Moment {
   bool is_away = false;
+  bool holds_up_others = false;  // This rank has a lock that others may want, and the target must wait for a core.
   bool has_device_memory = false;
   bool can_help = true;         // It would take its share of a long copy.
   bool outbox_is_idle = true;   // All earlier messages have taken effect.
@@ -27,7 +28,7 @@ struct Moment {
 };
 
 constexpr Way choose_on_host(Reach reach, Work work, Moment now, const Thresholds::Shm& limits) {
-  const bool is_slow = now.is_away && now.direct_calls < limits.few_calls;
+  const bool is_slow = (now.is_away || now.holds_up_others) && now.direct_calls < limits.few_calls;
   const uint64_t block = work.bytes / work.target_blocks;
   const bool pays = is_slow ? block >= limits.long_block_if_away || work.target_blocks <= limits.few_blocks
                             : block >= limits.long_block;
@@ -36,7 +37,7 @@ constexpr Way choose_on_host(Reach reach, Work work, Moment now, const Threshold
   if (is_atomic(work.action))
     return is_slow && reach.shares_state && now.outbox_is_idle ? Way::copy_across : Way::message;
   const bool is_one_run = work.target_blocks == 1 && work.local_blocks == 1;
-  return is_one_run && now.can_help && !now.is_away ? Way::split_copy : Way::copy_across;
+  return is_one_run && now.can_help && !now.is_away && !is_slow ? Way::split_copy : Way::copy_across;
 }
 
 // Atomics never go by RDMA: a NIC's are not atomic against the executor's loops, nor does it have most ops.

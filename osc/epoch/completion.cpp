@@ -88,6 +88,7 @@ void Completion::close(Peer& peer) {
   epochs_.close(peer);
   note_flushed(peer);
   peer.outstanding = {};
+  ++peer.epochs_closed;
   if (peer.channel) collect_refusal(peer);
 }
 

@@ -88,7 +88,7 @@ struct Peer {
   std::unique_ptr<Channel> channel{};
   std::unique_ptr<RdmaLane> rdma{};
   bool is_pointed_to = false;  // The program has asked for the address of its memory.
-  uint64_t lazy_locks = 0;     // Those that have ended.
+  uint64_t epochs_closed = 0;
   Outstanding outstanding{};
   Regions regions{};
   Pscw pscw{};

@@ -14,7 +14,7 @@ void Locks::await_lazy_lock(std::optional<int> unless_of_rank) {
 
 bool Locks::confirm(const LazyLock& lock) {
   Peer& peer = peers_[lock.rank];
-  if (health_.has_lost_peer() || peer.lazy_locks != lock.serial) return true;
+  if (health_.has_lost_peer() || peer.epochs_closed != lock.serial) return true;
   if (!peer.outstanding.lock_mark) {
     peer.outstanding.lock_mark = peer.channel->outbox().flush();
     confirming_ = {Wait::For::lock, &peer};
@@ -35,7 +35,7 @@ Hold Locks::acquire(Guard& guard, Peer& peer, LockMode mode, bool holds_another)
   }
   completion_.signal(guard, peer, Action::lock, static_cast<uint32_t>(mode) + (holds_another ? kHoldsAnother : 0));
   completion_.note_unflushed(peer);
-  lazy_lock() = {peers_.token(), peer.rank, peer.lazy_locks};
+  lazy_lock() = {peers_.token(), peer.rank, peer.epochs_closed};
   return mode == LockMode::shared ? Hold::shared : Hold::exclusive;
 }
 
@@ -71,7 +71,7 @@ void Locks::end_release(Guard& guard, Peer& peer, Hold held) {
     NicLock{guard, completion_, peers_.gate(), peer, *peer.rdma}.release(held);
   } else {
     completion_.await_sent(guard, peer);
-    if (lazy_lock() == LazyLock{peers_.token(), peer.rank, peer.lazy_locks++}) lazy_lock() = {};
+    if (lazy_lock() == LazyLock{peers_.token(), peer.rank, peer.epochs_closed}) lazy_lock() = {};
   }
   if (held == Hold::gated) leave_gate(guard);
 }

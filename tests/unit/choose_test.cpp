@@ -40,6 +40,7 @@ TEST(Choose, FollowsItsTable) {
       {"long rows", kNeighbour, kRows, {}, copy_across},
       {"a long sum to a target that polls", kNeighbour, kLongSum, {}, message},
       {"a word to a target that is away", kNeighbour, kWord, kAway, copy_across},
+      {"a word under a lock, on shared cores", kNeighbour, kWord, {.holds_up_others = true}, copy_across},
       {"a long run to it", kNeighbour, kLong, kAway, copy_across},
       {"many short blocks to it", kNeighbour, kColumn, kAway, message},
       {"a ninth word to it", kNeighbour, kWord, {.is_away = true, .direct_calls = 8}, message},
