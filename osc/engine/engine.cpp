@@ -11,9 +11,6 @@ namespace {
 
 // Where a poll makes no system call.
 constexpr unsigned kPollsPerClockReading = 16;
-// After a frame or a request, this many polls come in bursts.
-constexpr unsigned kEagerPolls = 128;
-constexpr unsigned kPollsPerOmpiCall = 12;
 // Operations on one peer must not hold back the batch for another for ever.
 constexpr unsigned kMostDeferringPolls = 1024;
 
@@ -67,12 +64,8 @@ int Engine::poll() {
 int Engine::poll_for_ompi() {
   if (listeners_.load(std::memory_order_relaxed) == 0 || !try_lock()) return 0;
   const bool is_issuing = agenda_.is_issuing() && ++deferring_polls_ % kMostDeferringPolls != 0;
-  const bool only_serves = ++agenda_.ompi_polls_since_command > kEagerPolls;
-  if (agenda_.ompi_polls_since_command == 1) eager_polls_ = agenda_.holds_request ? kEagerPolls : 0;
-  int events = poll_under_lock(is_issuing);
-  for (unsigned i = 1; i < kPollsPerOmpiCall && events == 0 && eager_polls_ > 0; ++i, --eager_polls_)
-    events = poll_under_lock();
-  if (events > 0) eager_polls_ = only_serves ? kEagerPolls : 0;
+  ++agenda_.ompi_polls_since_command;
+  const int events = poll_under_lock(is_issuing);
   return events + unlock_and_complete();
 }
 

@@ -59,9 +59,7 @@ class Engine final : public Counted, private Receiver, private BackgroundWork {
   void unlock();
   // Does whatever can be done now, unless another thread is at it. Returns the number of events.
   int poll();
-  // The same from Open MPI's progress loop. It lets a batch grow while the application is issuing operations. If a
-  // request has left, or the process only serves and a frame has come, it polls in bursts, since Open MPI's own system
-  // calls would delay the next frame.
+  // The same from Open MPI's progress loop. It lets a batch grow while the application is issuing operations.
   int poll_for_ompi();
   // Tells Open MPI of the requests that have finished.
   void complete_requests() {
@@ -122,7 +120,6 @@ class Engine final : public Counted, private Receiver, private BackgroundWork {
   unsigned polls_ = 0;
   unsigned deferring_polls_ = 0;
   Clock::time_point last_watch_;
-  unsigned eager_polls_ = 0;
   std::optional<Error> failure_;
   std::unique_ptr<Transports> transports_;
   bool posted_rdma_ = false;
