@@ -14,7 +14,17 @@ Peer& Barrier::peer_at(uint64_t distance) {
   return peers_[static_cast<int>(rank < size() ? rank : rank - size())];
 }
 
+// Meeting a peer maps its memory. A sender does not wait for this rank itself, so it may leave the window's last
+// barrier, and free that memory, at any time after this rank's first signal.
+void Barrier::meet_senders() {
+  for (uint64_t step = 1; step < size(); step *= radix()) {
+    for (uint64_t distance = step; distance < std::min(step * radix(), size()); distance += step)
+      peer_at(size() - distance);
+  }
+}
+
 bool Barrier::run(Guard& guard) {
+  if (passed_ == 0) meet_senders();
   const uint32_t number = passed_ + 1;  // Kept only at the end, so that a call that fails can be repeated.
   bool after_messages = false;
   for (Peer* peer = epochs_.first_open(); peer; peer = epochs_.next_open(*peer)) {

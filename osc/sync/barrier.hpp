@@ -25,6 +25,7 @@ class Barrier {
   // Round the ring of ranks, upwards from this one.
   uint64_t distance_to(int rank) const;
   Peer& peer_at(uint64_t distance);
+  void meet_senders();
   void announce(Guard& guard, Peer& partner, uint64_t step, Arrival arrival);
 
   Peers& peers_;

@@ -10,6 +10,14 @@ namespace {
 using Fence = KindTest;
 INSTANTIATE_FOR(Fence, all_kinds());
 
+// The ranks first meet in the barrier of MPI_Win_free, which some leave long before others.
+TEST_P(Fence, EndsALargeWindowThatWasNeverUsed) {
+  for (int round = 0; round < 10; ++round) {
+    const Window window(kind(), 16 * mib, {.zeroed = false});
+    EXPECT_NE(window.data(), nullptr);
+  }
+}
+
 TEST_P(Fence, WithAssertions) {
   const Window window(kind(), 8);
   for (int round = 1; round <= 5; ++round) {

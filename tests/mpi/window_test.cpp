@@ -107,7 +107,7 @@ TEST_P(Windows, AllRanksButOneEmpty) {
 
 TEST_P(Windows, SizesAndUnitsDifferByRank) {
   const auto unit_of = [](int rank) { return 3 + 5 * rank; };
-  const auto size_of = [&](int rank) { return unit_of(rank) * (700 * rank + 11); };
+  const auto size_of = [&](int rank) { return unit_of(rank) * (700 * rank + 11 + world.size); };
   const auto slot_of = [&](int origin, int target) { return size_of(target) - (origin + 1) * unit_of(target); };
   const Window window(kind(), size_of(world.rank), {.unit = unit_of(world.rank)});
   const Bytes mark(unit_of(world.last), world.rank + 1);
