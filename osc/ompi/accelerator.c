@@ -2,6 +2,7 @@
 #include "ompi_config.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include "ompi/mca/osc/base/base.h"
 #include "opal/constants.h"
@@ -28,15 +29,16 @@ static bool has_osc_ucx(void) {
   return false;
 }
 
-static bool is_loaded(const char* library) {
+/* UCX loads the library wherever it is installed, so that alone says nothing. */
+static bool is_in_use(const char* library, const char* device) {
   void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
   if (handle) dlclose(handle);
-  return handle != NULL;
+  return handle && access(device, F_OK) == 0;
 }
 
 bool farside_only_ucx_knows_devices(void) {
   return !has_accelerator && !farside_is_named() && has_osc_ucx() &&
-         (is_loaded("libhsa-runtime64.so.1") || is_loaded("libcuda.so.1"));
+         (is_in_use("libhsa-runtime64.so.1", "/dev/kfd") || is_in_use("libcuda.so.1", "/dev/nvidiactl"));
 }
 
 bool farside_is_on_device(const void* address) { return accelerator_check_address(address) > 0; }

@@ -72,7 +72,8 @@ class Limits(JobCase):
         self.assertEqual(self.run_job(job("parts_that_fit_alone", "1280", under=limited), {}), "")
 
     def test_file_size(self) -> None:
-        limited = ["prlimit", f"--fsize={5 * MIB}"]
+        # Open MPI 5's own shared memory must fit too.
+        limited = ["env", f"OMPI_MCA_btl_sm_segment_size={4 * MIB}", "prlimit", f"--fsize={5 * MIB}"]
         output = self.run_job(job("many_windows", "6", under=limited), farside(trace="windows"))
         self.assertIn("create window of 2 ranks: 2 mapped", output)
         self.assert_refused(limited, 1200, "`ulimit -f` is 5120 KiB", blocks=2)

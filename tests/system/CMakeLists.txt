@@ -16,14 +16,14 @@ foreach(program ${programs})
   add_dependencies(job_programs ${program})
 endforeach()
 
-foreach(library fake_cuda fake_layout fake_rocm fake_version)
+foreach(library fake_cuda fake_layout fake_gpu fake_version)
   add_library(${library} MODULE ${library}.c)
   target_link_libraries(${library} PRIVATE MPI::MPI_C)
   set_target_properties(${library} PROPERTIES PREFIX "")
   add_dependencies(job_programs ${library})
 endforeach()
 
-target_link_options(fake_rocm PRIVATE LINKER:-soname,libhsa-runtime64.so.1)
+target_link_options(fake_gpu PRIVATE LINKER:-soname,libcuda.so.1)
 
 add_executable(failing_steps failing_steps.cpp sabotage.cpp ring.c)
 target_link_libraries(failing_steps PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})

@@ -65,7 +65,7 @@ class GpuRuntime(JobCase):
     def test_windows_are_left_to_ucx_if_any_rank_has_loaded_one(self) -> None:
         if "mca:osc:ucx:" not in self.output_of(["env", "OMPI_MCA_osc=^sm", OMPI_INFO, "--parsable"]):
             self.skipTest("this Open MPI has no osc/ucx")
-        ranks = scenario("allocated", under=setting_on_rank(1, f"LD_PRELOAD={PROGRAMS}/fake_rocm.so"))
+        ranks = scenario("allocated", under=setting_on_rank(1, f"LD_PRELOAD={PROGRAMS}/fake_gpu.so"))
         for selection, is_used in (("^pt2pt", False), ("^ucx", True), ("sm,ucx,farside", True)):
             with self.subTest(selection):
                 output = self.run_job(ranks, {"osc": selection, **TRACED})
