@@ -12,6 +12,7 @@
 #include "common/address.hpp"
 #include "common/data/copy.hpp"
 #include "common/spin_lock.hpp"
+#include "common/system.hpp"
 
 namespace farside {
 
@@ -76,6 +77,7 @@ class RingWriter : public Ring {
     word(start).store(stamp(start) | length, std::memory_order_release);
     if (skipped > 0) word(position_).store(stamp(position_) | kSkipToStart, std::memory_order_release);
     state_->written.store(position_ = next, std::memory_order_relaxed);
+    if (length > kCacheLine && length <= kMostClaimed && streams_left_ == 0) claim_ahead(length);
     return true;
   }
 
@@ -89,9 +91,33 @@ class RingWriter : public Ring {
 
  private:
   static constexpr int kLockTries = 64;
+  static constexpr size_t kLongFrame = 2 * kKiB;
+  static constexpr int64_t kSlowBytesPerNanosecond = 9;
+  static constexpr unsigned kFramesPerTiming = 8;
+  static constexpr unsigned kStreamsPerTrial = 100;
+  static constexpr size_t kMostClaimed = 16 * kKiB;  // Longer frames mostly follow each other without a pause.
 
-  static void store(std::byte* to, Bytes from) {
-    if (!from.empty()) copy_bytes(to, from.data(), from.size());
+  // The reader still caches the slots from the last lap. Taking them back is quick from a core that shares a cache
+  // with this one, and else slower than going through memory. Cores move, so this keeps trying.
+  void store(std::byte* to, Bytes from) {
+    if (from.empty()) return;
+    if (from.size() < kLongFrame) return copy_bytes(to, from.data(), from.size());
+    if (streams_left_ > 0) {
+      --streams_left_;
+      return copy_streaming(to, from.data(), from.size());
+    }
+    if (!is_slow_ && ++long_frames_ % kFramesPerTiming != 0) return copy_bytes(to, from.data(), from.size());
+    const Clock::time_point start = Clock::now();
+    copy_bytes(to, from.data(), from.size());
+    const int64_t nanoseconds = std::chrono::nanoseconds(Clock::now() - start).count();
+    const bool was_slow = std::exchange(is_slow_, nanoseconds * kSlowBytesPerNanosecond > std::ssize(from));
+    if (was_slow && is_slow_) streams_left_ = kStreamsPerTrial;
+  }
+
+  // While the reader is at work, and so that a next frame like the last need not wait for the lines.
+  void claim_ahead(size_t bytes) const {
+    const uint64_t end = std::min(position_ + bytes + kCacheLine, seen_ / 2 + slots_.size());
+    for (uint64_t at = position_ + kCacheLine; at < end; at += kCacheLine) prefetch_to_write(slot(at));
   }
 
   // Writers that wait for room leave the lock alone.
@@ -114,6 +140,9 @@ class RingWriter : public Ring {
   size_t room_needed_;
   uint64_t seen_ = 0;
   bool is_full_ = false;
+  bool is_slow_ = false;
+  unsigned long_frames_ = 0;
+  unsigned streams_left_ = 0;
 };
 
 class RingReader : public Ring {

@@ -1,5 +1,9 @@
 #include "common/data/copy.hpp"
 
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+
 #include <algorithm>
 
 #include "common/address.hpp"
@@ -94,6 +98,20 @@ void copy_long(std::byte* to, const std::byte* from, size_t bytes) {
   if (bytes - 1 < kLongestLoop) return lines_kernel(to, from, bytes);
   for (size_t at = 0; at < bytes; at += kLongestPiece)
     std::memcpy(to + at, from + at, std::min(bytes - at, kLongestPiece));
+}
+
+void copy_streaming(std::byte* to, const std::byte* from, size_t bytes) {
+  size_t at = std::min(-reinterpret_cast<uintptr_t>(to) % kCacheLine, bytes);
+  copy_bytes(to, from, at);
+#ifdef __x86_64__
+  for (; at + kCacheLine <= bytes; at += kCacheLine) {
+    const auto* source = reinterpret_cast<const __m128i*>(from + at);
+    auto* destination = reinterpret_cast<__m128i*>(to + at);
+    repeat<Unroll::yes>(4, [&](uint64_t i) { _mm_stream_si128(destination + i, _mm_loadu_si128(source + i)); });
+  }
+  _mm_sfence();
+#endif
+  std::memcpy(to + at, from + at, bytes - at);
 }
 
 void copy_blocks(std::byte* to, const Shape& to_shape, const std::byte* from, const Shape& from_shape) {

@@ -65,6 +65,18 @@ inline void copy_bytes(std::byte* to, const std::byte* from, size_t bytes) {
   copy_long(to, from, bytes);
 }
 
+// The compiler's builtin would fetch the line only to read, unless the whole build demanded newer processors.
+inline void prefetch_to_write(const std::byte* line) {
+#ifdef __x86_64__
+  asm volatile("prefetchw %0" : : "m"(*line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
+// Past the caches, where the processor can do that. Ends with a store fence.
+void copy_streaming(std::byte* to, const std::byte* from, size_t bytes);
+
 void gather_blocks(std::byte* packed, const std::byte* base, const Shape& shape);
 void scatter_blocks(std::byte* base, const Shape& shape, const std::byte* packed);
 

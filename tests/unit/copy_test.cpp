@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kGuard = 2 * kCacheLine;
 
-void check_copies(size_t size, size_t alignment_step) {
+void check_copies(size_t size, size_t alignment_step, decltype(&copy_bytes) copy = copy_bytes) {
   Dice dice(size);
   const ByteVector before = dice.bytes(size + 3 * kGuard);
   const ByteVector source = dice.bytes(size + kGuard);
@@ -18,7 +18,7 @@ void check_copies(size_t size, size_t alignment_step) {
     for (const size_t from : {size_t{0}, size_t{1}, to - kGuard, kGuard}) {
       ByteVector actual = before;
       ByteVector expected = before;
-      copy_bytes(&actual[to], source.data() + from, size);
+      copy(&actual[to], source.data() + from, size);
       std::memcpy(&expected[to], source.data() + from, size);
       ASSERT_EQ(std::memcmp(actual.data(), expected.data(), actual.size()), 0)
           << size << " bytes from offset " << from << " to offset " << to;
@@ -28,6 +28,10 @@ void check_copies(size_t size, size_t alignment_step) {
 
 TEST(Copies, EverySmallSizeAndAlignment) {
   for (size_t size = 0; size <= 700; ++size) ASSERT_NO_FATAL_FAILURE(check_copies(size, 1));
+}
+
+TEST(Copies, StreamedOfEverySmallSizeAndAlignment) {
+  for (size_t size = 0; size <= 700; ++size) ASSERT_NO_FATAL_FAILURE(check_copies(size, 1, copy_streaming));
 }
 
 TEST(Copies, SizesOfSeveralPieces) {
