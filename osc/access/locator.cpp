@@ -25,9 +25,8 @@ bool prove(std::map<uint64_t, uint64_t>& proven, AddressRange range) {
 
 }  // namespace
 
-[[gnu::noinline]] Locator::Found Locator::find_attached(Guard& guard, Peer& peer, RemoteAddress base, Bounds bounds,
+[[gnu::noinline]] Locator::Found Locator::find_attached(Guard& guard, Peer& peer, RemoteAddress base, AddressRange hull,
                                                         const Layout* layout) {
-  const AddressRange hull = range_at(base, bounds);
   Peer::Regions& regions = peer.regions;
   if (!peer.state) {
     // A fence or MPI_Win_complete has no reply to carry an error, so it asks for one when an epoch breaks new ground.
@@ -85,8 +84,7 @@ bool prove(std::map<uint64_t, uint64_t>& proven, AddressRange range) {
 
 // Leaves the region in peer.regions.
 bool Locator::find_region(Peer& peer, AddressRange wanted) {
-  const bool is_current = peer.state->regions.detaches.load(std::memory_order_acquire) == peer.regions.detaches;
-  return (is_current && peer.regions.last.contains(wanted)) || look_up(peer, wanted);
+  return is_in_last_region(peer, wanted) || look_up(peer, wanted);
 }
 
 [[gnu::noinline]] bool Locator::look_up(Peer& peer, AddressRange wanted) {

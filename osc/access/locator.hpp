@@ -23,8 +23,13 @@ class Locator {
 
   // Without a layout, the bounds have no gaps.
   Found find(Guard& guard, Peer& peer, int64_t displacement, Bounds bounds, const Layout* layout) {
-    if (is_dynamic_)
-      return find_attached(guard, peer, RemoteAddress(static_cast<uint64_t>(displacement)), bounds, layout);
+    if (is_dynamic_) {
+      const RemoteAddress base(static_cast<uint64_t>(displacement));
+      const AddressRange hull = range_at(base, bounds);
+      const bool is_private_neighbour = peer.state && !peer.regions.memory && peer.rank != peers_.own_rank();
+      if (is_private_neighbour && is_in_last_region(peer, hull)) return {base, Place::unmapped};
+      return find_attached(guard, peer, base, hull, layout);
+    }
     const AddressRange memory = peer.route.memory;
     int64_t offset = 0;
     int64_t lower = 0;
@@ -39,7 +44,11 @@ class Locator {
   }
 
  private:
-  Found find_attached(Guard& guard, Peer& peer, RemoteAddress base, Bounds bounds, const Layout* layout);
+  static bool is_in_last_region(const Peer& peer, AddressRange wanted) {
+    return peer.state->regions.detaches.load(std::memory_order_acquire) == peer.regions.detaches &&
+           peer.regions.last.contains(wanted);
+  }
+  Found find_attached(Guard& guard, Peer& peer, RemoteAddress base, AddressRange hull, const Layout* layout);
   Found find_beyond(const Peer& peer, int64_t displacement, Bounds bounds);
   bool find_region(Peer& peer, AddressRange wanted);
   bool look_up(Peer& peer, AddressRange wanted);
