@@ -48,7 +48,8 @@ def as_open_mpi_5_options(parameters: Parameters) -> list[str]:
     if others["oob_tcp_if_include"] == "lo":
         del others["oob_tcp_if_include"]
     recovery = ["--enable-recovery"] if others.pop("orte_enable_recovery", None) else []
-    agent = f"env OMPI_MCA_mca_base_component_path={path}"
+    # By its full path: with many ranks on a host, the launcher sometimes fails to find the agent on PATH.
+    agent = f"/usr/bin/env OMPI_MCA_mca_base_component_path={path}"
     return [*as_options(others), *recovery, "--prtemca", "odls_base_exec_agent", agent]
 
 
