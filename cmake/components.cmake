@@ -1,16 +1,6 @@
 # The core, and the two MCA components.
 
-find_path(FARSIDE_OMPI_INTERNALS ompi_config.h HINTS ${MPI_C_INCLUDE_DIRS} PATH_SUFFIXES openmpi REQUIRED
-          DOC "Open MPI's development headers (configure it --with-devel-headers)")
-find_file(FARSIDE_MPI_HEADER mpi.h HINTS ${MPI_C_INCLUDE_DIRS} REQUIRED)
-file(STRINGS ${FARSIDE_MPI_HEADER} version_lines REGEX "^#define OMPI_M(AJ|IN)OR_VERSION ")
-string(REGEX REPLACE "[^0-9]*([0-9]+)[^0-9]*([0-9]+).*" "\\1.\\2" FARSIDE_HOST_VERSION "${version_lines}")
-message(STATUS "Building for Open MPI ${FARSIDE_HOST_VERSION}")
-if(FARSIDE_HOST_VERSION GREATER_EQUAL 5)
-  find_path(FARSIDE_PMIX_HEADERS pmix.h HINTS ${MPI_C_INCLUDE_DIRS}
-            PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/pmix2/include REQUIRED
-            DOC "The headers of the PMIx that Open MPI is built with")
-endif()
+include(cmake/openmpi.cmake)
 
 # All C and C++ files of the folders.
 function(farside_sources variable)
@@ -58,7 +48,7 @@ target_compile_options(farside_kernels PRIVATE -fno-tree-vectorize -falign-loops
 include(cmake/rdma.cmake)
 
 # Needs Open MPI only through osc/engine/ompi.hpp.
-farside_sources(sources osc/engine osc/setup osc/epoch osc/access osc/sync osc/window)
+farside_sources(sources osc/engine osc/setup osc/epoch osc/access osc/sync osc/tools osc/window)
 add_library(farside_windows STATIC ${sources})
 farside_product(farside_windows)
 
@@ -81,3 +71,4 @@ endif()
 farside_component(mpool osc/ompi/mpool.c)
 
 add_custom_target(components DEPENDS mca_osc_farside mca_mpool_farside)
+include(cmake/tools.cmake OPTIONAL)
