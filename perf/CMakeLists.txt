@@ -1,6 +1,4 @@
-set(sources atomics.cpp checked_memory.cpp connection.cpp contention.cpp epochs.cpp floors.cpp flush_check.cpp growth.cpp
-            kernel_halo.cpp kernel_hash_table.cpp kernel_transpose.cpp kernel_work_stealing.cpp main.cpp options.cpp
-            progress.cpp rows.cpp shape.cpp sweep.cpp timing.cpp transfer_rows.cpp window.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 
 # One unit at -O2, as perf/compare builds it for the peers. That also takes a third of the time.
 add_executable(farside-bench ${sources})

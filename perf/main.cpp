@@ -59,7 +59,7 @@ void pin(const std::vector<int>& two_cpus, bool to_both) {
   if (sched_setaffinity(0, sizeof cpus, &cpus) != 0) throw std::system_error(errno, std::generic_category(), "--cpus");
 }
 
-void run_job(const std::vector<Row>& rows, const Options& options) {
+void run_job(std::vector<Row> rows, const Options& options) {
   // A crash or hang must not take finished rows with it.
   std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
   const bool threaded = std::any_of(rows.begin(), rows.end(), [](const Row& row) { return row.threads > 1; });
@@ -72,7 +72,11 @@ void run_job(const std::vector<Row>& rows, const Options& options) {
   }
   MPI_Barrier(MPI_COMM_WORLD);
   if (is_origin()) std::printf("# farside-bench\n");
-  for (const Row& row : rows) run(row, options);
+  for (Row& row : rows) {
+    run(row, options);
+    // A window that rows share goes with the last of them.
+    row.measure = nullptr;
+  }
   MPI_Finalize();
 }
 

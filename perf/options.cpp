@@ -12,7 +12,7 @@ namespace bench {
 
 const char* const kUsage = R"(usage: mpirun -n 2 farside-bench [OPTION...] [ROW|GROUP...]
 
-Groups: baseline (the default), floors, progress, growth, and the size sweeps latency, bandwidth and rate.
+Groups: baseline (the default), application, floors, progress, growth, and the size sweeps latency, bandwidth and rate.
 `sweep` stands for the groups of untuned inputs: odd, huge, misaligned, elements, types, cold, two-way, contended,
 windows, sync, kernels, threads, ranks4 and ranks8. The last two need that many ranks. Selecting a row of threads
 runs all rows under MPI_THREAD_MULTIPLE, and a row of growth needs a job of its own for its memory to mean anything.

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <stdexcept>
 
+#include "application.hpp"
 #include "atomics.hpp"
 #include "floors.hpp"
 #include "growth.hpp"
@@ -80,6 +81,7 @@ void add_progress(std::vector<Row>& rows) {
                 {"compute-idle-window", time_compute_with_idle_window},
                 {"fetch-add-idle-target", with(time_single_fetch_and_adds, Target::waits_in_mpi)},
                 {"fetch-add-busy-target", with(time_single_fetch_and_adds, Target::computes)},
+                {"late-put", time_late_put},
             });
 }
 
@@ -133,6 +135,7 @@ void add_growth(std::vector<Row>& rows) {
 std::vector<Row> all_rows() {
   std::vector<Row> rows;
   add_baseline(rows);
+  add_application(rows);
   add_progress(rows);
   add_floors(rows);
   add_size_sweep_and_floors(rows, "latency", 1);

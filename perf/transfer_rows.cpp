@@ -88,7 +88,8 @@ Call call_for_block(const CheckedMemory& memory, const Transfer& transfer, std::
           memory.window().handle()};
 }
 
-// Collective. A neighbour's memory may be mapped here, and then each page faults when it is first touched.
+}  // namespace
+
 void touch_target_pages(const Window& window, std::size_t bytes) {
   constexpr int kPage = 4096;
   if (!ranks_share_a_host() || !is_origin()) return;
@@ -98,8 +99,6 @@ void touch_target_pages(const Window& window, std::size_t bytes) {
   const LockAllEpoch epoch(window.handle());
   MPI_Get(firsts.data(), pages, MPI_CHAR, kTarget, window.start(), 1, first_of_each_page.handle(), window.handle());
 }
-
-}  // namespace
 
 PreparedTransfer::PreparedTransfer(WindowKind kind, const Transfer& transfer)
     : transfer_(transfer), memory_(kind, transfer) {

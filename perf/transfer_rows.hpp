@@ -50,4 +50,7 @@ double time_among_forty_windows(const Options& options, const Transfer& transfer
 // flush_local_all and flush_all with nothing outstanding.
 double time_idle_flushes(const Options& options);
 
+// Collective. A neighbour's memory may be mapped here, and then each page faults when it is first touched.
+void touch_target_pages(const Window& window, std::size_t bytes);
+
 }  // namespace bench

@@ -33,10 +33,12 @@ class Implementation:
     rank_environment: dict[str, str]
     # The variable that makes waiting ranks give up their processor.
     yield_variable: str
+    # What starts each rank.
+    wrapper: tuple[str, ...] = ()
 
     def program(self, oversubscribed: bool) -> list[str]:
         variables = self.rank_environment | {self.yield_variable: str(int(oversubscribed))}
-        return ["env", *(f"{name}={value}" for name, value in variables.items()), str(self.benchmark)]
+        return ["env", *(f"{name}={value}" for name, value in variables.items()), *self.wrapper, str(self.benchmark)]
 
 
 def peers_among(names: Iterable[str]) -> list[str]:
@@ -68,9 +70,7 @@ class OpenMpi:
         self.major = int(re.findall(r"^ompi:version:full:(\d+)", info, re.MULTILINE)[0])
         self.components = set(re.findall(r"^mca:osc:(\w+):", info, re.MULTILINE))
 
-    def implementation(
-        self, name: str, component_path: str, parameters: dict[str, str], environment: dict[str, str]
-    ) -> Implementation:
+    def implementation(self, name: str, parameters: dict[str, str], environment: dict[str, str]) -> Implementation:
         shared_memory = "vader" if self.major < 5 else "sm"
         common = {
             "pml": "ob1",
@@ -82,14 +82,18 @@ class OpenMpi:
         launcher = [str(self.mpirun), "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
         for parameter, value in (common | parameters).items():
             launcher += ["--mca", parameter, value]
+        # The default path includes the home directory, where an installed Farside would replace MPI_Alloc_mem.
         # Debian 13's mpirun overwrites this parameter.
-        path = {"OMPI_MCA_mca_base_component_path": component_path}
+        path = {"OMPI_MCA_mca_base_component_path": "SYSTEM_DEFAULT"}
         return Implementation(name, launcher, environment, self.benchmark, path, "OMPI_MCA_mpi_yield_when_idle")
 
-    def farside(self, components: Path, parameters: dict[str, str]) -> Implementation:
+    def farside(self, build: Path, parameters: dict[str, str]) -> Implementation:
         # Parameters can make Farside use its network path within a host.
         environment = {"UCX_NET_DEVICES": "lo", "FI_TCP_IFACE": "lo"} if self.placement.hosts == 1 else {}
-        return self.implementation(FARSIDE, f"{components}:SYSTEM_DEFAULT", {"osc": FARSIDE} | parameters, environment)
+        plain = self.implementation(FARSIDE, {"osc": FARSIDE} | parameters, environment)
+        # mpirun would not pass these on to another host.
+        own = {name: value for name, value in os.environ.items() if name.startswith("FARSIDE_")}
+        return replace(plain, rank_environment=plain.rank_environment | own, wrapper=(str(build / "farside-run"),))
 
     def peers(self, name_prefix: str = "") -> list[Implementation]:
         settings: dict[str, dict[str, str]] = {"sm": {}, "rdma": {}, "ucx": {}, "pt2pt": {}}
@@ -98,9 +102,8 @@ class OpenMpi:
         if self.placement.hosts > 1:
             del settings["sm"]
         environment = peer_environment(self.placement)
-        # The default path includes the home directory, where an installed Farside would replace MPI_Alloc_mem.
         return [
-            self.implementation(name_prefix + osc, "SYSTEM_DEFAULT", {"osc": osc} | parameters, environment)
+            self.implementation(name_prefix + osc, {"osc": osc} | parameters, environment)
             for osc, parameters in settings.items()
             if osc in self.components
         ]
@@ -170,9 +173,9 @@ def choose_implementations(
     system = system_open_mpi(own_benchmark(build), placement)
     components = build / "components"
     stock = system.peers()
-    available = [system.farside(components, parameters), *stock]
+    available = [system.farside(build, parameters), *stock]
     for btl in peer_btls:
-        on_btl = system.farside(components, parameters | {"osc_farside_btl": btl})
+        on_btl = system.farside(build, parameters | {"osc_farside_btl": btl})
         available.append(replace(on_btl, name=f"{FARSIDE}-{btl}"))
     for prefix in peer_prefixes:
         available += peers_under(prefix.resolve(), build, placement)

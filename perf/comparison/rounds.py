@@ -109,7 +109,7 @@ class Comparison:
             return False
         if row.is_huge and round_number < self.arguments.rounds:
             return False
-        if not row.in_sweep or name == FARSIDE:
+        if name == FARSIDE or row.group in ("progress", "growth"):
             return True
         speedup = results.speedup(name, peers_among(self.names), row.telling_row)
         return speedup is None or speedup > 1 / OUTCLASSED

@@ -18,7 +18,7 @@ PHASE = re.compile(r"^(.+) took +([\d.]+) s$", re.MULTILINE)
 
 def implementations(placement: Placement) -> list[Implementation]:
     open_mpi = system_open_mpi(Path(), placement)
-    return [open_mpi.farside(BUILD / "components", {}), *open_mpi.peers()]
+    return [open_mpi.farside(BUILD, {}), *open_mpi.peers()]
 
 
 def run_pinned(case: Case, implementation: Implementation, placement: Placement, seconds: int) -> Outcome:
