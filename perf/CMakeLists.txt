@@ -7,7 +7,7 @@ target_compile_options(farside-bench PRIVATE $<$<CONFIG:Release>:-O2>)
 target_link_libraries(farside-bench PRIVATE MPI::MPI_C Threads::Threads)
 
 # Never built: it gives clang-tidy a compile command for each file.
-add_library(farside-bench-lint OBJECT EXCLUDE_FROM_ALL ${sources} instructions.c)
+add_library(farside-bench-lint OBJECT EXCLUDE_FROM_ALL ${sources} instructions.c shmem/library.cpp shmem/rows.cpp)
 target_link_libraries(farside-bench-lint PRIVATE MPI::MPI_C)
 
 add_executable(farside-scale EXCLUDE_FROM_ALL scale/main.cpp scale/simulated_host.cpp)

@@ -10,6 +10,7 @@
 
 #include "buffer.hpp"
 #include "connection.hpp"
+#include "large_array.hpp"
 #include "result.hpp"
 #include "timing.hpp"
 #include "window.hpp"
@@ -32,8 +33,6 @@ class Payload {
   bool arrived() const { return std::equal(source_.get(), source_.get() + words_, destination_.get()); }
 
  private:
-  using Word = std::uint64_t;
-
   std::size_t words_;
   Buffer<Word> source_;
   Buffer<Word> destination_;
@@ -81,6 +80,16 @@ double time_memcpy(const Options& options, std::size_t bytes) {
     std::atomic_signal_fence(std::memory_order_seq_cst);
   });
   require_right_data(!is_origin() || payload.arrived());
+  return timing.seconds_each;
+}
+
+double time_dependent_loads(const Options& options) {
+  const std::size_t count = is_origin() ? kLargeArrayWords : 0;
+  const Buffer<Word> words = heap_buffer<Word>(count);
+  fill_words(words.get(), count);
+  Chase chase;
+  const Timing timing = time_steps(options.seconds_per_row, [&] { chase.fetched = words[chase.next()]; });
+  require_right_data(!is_origin() || chase.is_right_after(timing.iterations));
   return timing.seconds_each;
 }
 

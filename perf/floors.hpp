@@ -9,6 +9,9 @@ namespace bench {
 
 double time_memcpy(const Options& options, std::size_t bytes);
 
+// In the large array, from a place that depends on the last load.
+double time_dependent_loads(const Options& options);
+
 // A cache line to the other rank's core and back. Needs one host.
 double time_cache_line_round_trip(const Options& options);
 

@@ -8,10 +8,12 @@
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <iterator>
 #include <string>
 #include <system_error>
 
 #include "floors.hpp"
+#include "library.hpp"
 #include "options.hpp"
 #include "ranks.hpp"
 #include "result.hpp"
@@ -19,6 +21,20 @@
 
 namespace bench {
 namespace {
+
+// The rows with these names or in these groups, in the order asked for.
+std::vector<Row> select_rows(const std::vector<std::string>& selection) {
+  const std::vector<Row> rows = all_rows();
+  std::vector<Row> selected;
+  for (const std::string& wanted : selection) {
+    const std::size_t before = selected.size();
+    std::copy_if(rows.begin(), rows.end(), std::back_inserter(selected), [&](const Row& row) {
+      return row.name == wanted || row.group == wanted || (row.in_sweep && wanted == "sweep");
+    });
+    if (selected.size() == before) throw std::invalid_argument("no row or group '" + wanted + "'; see --list");
+  }
+  return selected;
+}
 
 void print(const Row& row, const Measurement& measurement) {
   const double seconds = measurement.seconds;
@@ -33,7 +49,7 @@ void print(const Row& row, const Measurement& measurement) {
 bool job_suits(const Row& row) {
   int thread_support = MPI_THREAD_SINGLE;
   MPI_Query_thread(&thread_support);
-  return row.ranks == rank_count() && (row.threads == 1 || thread_support == MPI_THREAD_MULTIPLE);
+  return row.ranks == rank_count() && (!row.needs_thread_multiple() || thread_support == MPI_THREAD_MULTIPLE);
 }
 
 void run(const Row& row, const Options& options) {
@@ -64,10 +80,9 @@ void run_job(std::vector<Row> rows, const Options& options) {
   std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
   const bool threaded = std::any_of(rows.begin(), rows.end(), [](const Row& row) { return row.threads > 1; });
   if (!options.cpus.empty()) pin(options.cpus, threaded);
-  int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
+  start_library(std::any_of(rows.begin(), rows.end(), std::mem_fn(&Row::needs_thread_multiple)));
   if (std::none_of(rows.begin(), rows.end(), [](const Row& row) { return row.ranks == rank_count(); })) {
-    MPI_Finalize();
+    stop_library();
     throw std::invalid_argument(rows.front().name + " needs exactly " + std::to_string(rows.front().ranks) + " ranks");
   }
   MPI_Barrier(MPI_COMM_WORLD);
@@ -77,7 +92,7 @@ void run_job(std::vector<Row> rows, const Options& options) {
     // A window that rows share goes with the last of them.
     row.measure = nullptr;
   }
-  MPI_Finalize();
+  stop_library();
 }
 
 void run_command(const Options& options) {

@@ -12,10 +12,12 @@ namespace bench {
 
 const char* const kUsage = R"(usage: mpirun -n 2 farside-bench [OPTION...] [ROW|GROUP...]
 
-Groups: baseline (the default), application, floors, progress, growth, and the size sweeps latency, bandwidth and rate.
+Groups: baseline (the default), application, multiple (one thread under MPI_THREAD_MULTIPLE), floors, progress,
+growth, and the size sweeps latency, bandwidth and rate.
 `sweep` stands for the groups of untuned inputs: odd, huge, misaligned, elements, types, cold, two-way, contended,
-windows, sync, kernels, threads, ranks4 and ranks8. The last two need that many ranks. Selecting a row of threads
-runs all rows under MPI_THREAD_MULTIPLE, and a row of growth needs a job of its own for its memory to mean anything.
+windows, sync, kernels, threads, ranks4 and ranks8. The last two need that many ranks. Selecting a row of threads or
+multiple runs all rows under MPI_THREAD_MULTIPLE, and a row of growth needs a job of its own for its memory to mean
+anything.
 
   --window KIND     allocate (default), create, create-allocmem, dynamic or dynamic-allocmem
   --seconds S       time spent on each row (default 0.1)
@@ -26,8 +28,8 @@ runs all rows under MPI_THREAD_MULTIPLE, and a row of growth needs a job of its 
   --list            print the group, name, ranks and threads of the selected rows, or of all; needs no mpirun
 
 Each row prints `NAME TIME ns`, which the size sweeps follow with MB/s and op/s, and growth with resident bytes. A row
-without a time prints `NAME wrong` (bad data), `NAME refused` (no such window) or `NAME skipped` (needs a single host,
-threads or another number of ranks).
+without a time prints `NAME wrong` (bad data), `NAME refused` (no such window) or `NAME skipped` (needs a single host or
+clock, threads or another number of ranks).
 )";
 
 namespace {

@@ -26,6 +26,8 @@ struct Row {
   int ranks = 2;
   int threads = 1;
   bool in_sweep = false;
+
+  bool needs_thread_multiple() const { return threads > 1 || group == "multiple"; }
 };
 
 template <class Result, class Parameter, class Argument>

@@ -1,8 +1,6 @@
 #include "rows.hpp"
 
 #include <algorithm>
-#include <iterator>
-#include <stdexcept>
 
 #include "application.hpp"
 #include "atomics.hpp"
@@ -60,12 +58,24 @@ void add_baseline(std::vector<Row>& rows) {
             });
 }
 
+// One thread calls, but MPI must allow for more.
+void add_thread_multiple(std::vector<Row>& rows) {
+  add_group(rows, "multiple",
+            {
+                {"multiple-put", transfer(Operation::put, contiguous(8))},
+                {"multiple-get", transfer(Operation::get, contiguous(8))},
+                {"multiple-sum", transfer(Operation::sum, contiguous(8))},
+                {"multiple-fetch-add", time_fetch_and_add},
+            });
+}
+
 void add_floors(std::vector<Row>& rows) {
   add_group(rows, "floors",
             {
                 {"memcpy-6KB", with(time_memcpy, 6 * kKB)},
                 {"memcpy-800KB", with(time_memcpy, 800 * kKB)},
                 {"memcpy-32MB", with(time_memcpy, 32 * kMB)},
+                {"dependent-load", time_dependent_loads},
                 {"cache-line", time_cache_line_round_trip},
                 {"tcp-8B", with(time_tcp_round_trip, std::size_t{8})},
                 {"tcp-6KB", with(time_tcp_round_trip, 6 * kKB)},
@@ -136,6 +146,7 @@ std::vector<Row> all_rows() {
   std::vector<Row> rows;
   add_baseline(rows);
   add_application(rows);
+  add_thread_multiple(rows);
   add_progress(rows);
   add_floors(rows);
   add_size_sweep_and_floors(rows, "latency", 1);
@@ -147,19 +158,6 @@ std::vector<Row> all_rows() {
     rows.push_back(row);
   }
   return rows;
-}
-
-std::vector<Row> select_rows(const std::vector<std::string>& selection) {
-  const std::vector<Row> rows = all_rows();
-  std::vector<Row> selected;
-  for (const std::string& wanted : selection) {
-    const std::size_t before = selected.size();
-    std::copy_if(rows.begin(), rows.end(), std::back_inserter(selected), [&](const Row& row) {
-      return row.name == wanted || row.group == wanted || (row.in_sweep && wanted == "sweep");
-    });
-    if (selected.size() == before) throw std::invalid_argument("no row or group '" + wanted + "'; see --list");
-  }
-  return selected;
 }
 
 }  // namespace bench

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from .implementations import SetupError
+from .programs import SetupError
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 WINDOWS = ["allocate", "create", "create-allocmem", "dynamic", "dynamic-allocmem"]
@@ -22,6 +22,7 @@ def common_parser(description: str | None) -> argparse.ArgumentParser:
     add("--steady", action="store_true", help="repeat a round in which a hypervisor moved the cores apart or together")
     add("--seconds", type=float, help="time for each row in each round (default: %(default)s)")
     add("--peer-prefix", type=Path, action="append", default=[], metavar="DIR", help="another Open MPI or an MPICH")
+    add("--openshmem", action="store_true", help="also Open MPI's OpenSHMEM, in the small and random rows on one host")
     add("--peer-btl", action="append", default=[], metavar="BTL", help="Farside on that btl, as the peer farside-BTL")
     add("--only", nargs="+", metavar="NAME", help="implementations to run, such as farside sm ompi5-rdma mpich")
     add("--mca", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help="a parameter for Farside")

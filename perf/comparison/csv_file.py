@@ -4,7 +4,8 @@ import csv
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 
-from .implementations import FARSIDE, SetupError
+from .implementations import FARSIDE
+from .programs import SetupError
 from .results import Results
 
 OK = "ok"
@@ -25,6 +26,7 @@ class Record:
     resident_bytes: float | None = None
     # Of the size sweeps.
     operation: str = ""
+    rounds: int = 0
 
 
 def records_of(results: Results, hosts: int, window: str, operation: str) -> list[Record]:
@@ -32,7 +34,7 @@ def records_of(results: Results, hosts: int, window: str, operation: str) -> lis
     for key in results.samples:
         if times := [sample.nanoseconds for sample in results.valid_samples(*key)]:
             figures = results.time(*key), min(times), max(times), results.resident_bytes(*key)
-            records.append(Record(hosts, window, *key, OK, *figures, operation))
+            records.append(Record(hosts, window, *key, OK, *figures, operation, len(times)))
     failures = results.failures.items()
     return records + [Record(hosts, window, *key, failure, operation=operation) for key, failure in failures]
 
@@ -48,10 +50,10 @@ def read_records(path: Path) -> list[Record]:
     records = []
     try:
         _, *lines = csv.reader(path.read_text().splitlines())
-        for hosts, window, implementation, row, status, *numbers, operation in lines:
+        for hosts, window, implementation, row, status, *numbers, operation, rounds in lines:
             median, least, most, resident = (float(number) if number else None for number in numbers)
             figures = median, least, most, resident
-            records.append(Record(int(hosts), window, implementation, row, status, *figures, operation))
+            records.append(Record(int(hosts), window, implementation, row, status, *figures, operation, int(rounds)))
     except ValueError as error:
         raise SetupError(f"{path} is not a file of results: {error}") from error
     if not records:

@@ -1,31 +1,29 @@
 """Farside and its peers: how to build the benchmark for each, and how to launch it."""
 
-import hashlib
 import os
 import re
-import shlex
 import shutil
-import subprocess
-import sys
+from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .placement import Placement
+from .programs import SOURCES, SetupError, benchmark_for, output_of, own_benchmark
 
 FARSIDE = "farside"
 # Stands in for an implementation in the rows that time the machine itself.
 MACHINE = "machine"
-SOURCES = Path(__file__).resolve().parents[1]
-
-
-class SetupError(Exception):
-    """A comparison cannot start; the message tells the user why."""
+# Has a mean of its own, and never counts as the best peer: it is not MPI.
+OPENSHMEM = "openshmem"
+# Open MPI otherwise turns UCX down unless it finds an RDMA device.
+ANY_UCX_DEVICE = {"opal_common_ucx_tls": "any", "opal_common_ucx_devices": "any"}
 
 
 @dataclass(frozen=True)
 class Implementation:
     name: str
+    library: str
     launcher: list[str]
     environment: dict[str, str]
     benchmark: Path
@@ -35,6 +33,11 @@ class Implementation:
     yield_variable: str
     # What starts each rank.
     wrapper: tuple[str, ...] = ()
+    # Set if it has only these rows, and only on memory that it allocates.
+    only_rows: frozenset[str] | None = None
+
+    def can_run(self, row: str, window: str) -> bool:
+        return self.only_rows is None or (row in self.only_rows and window == "allocate")
 
     def program(self, oversubscribed: bool) -> list[str]:
         variables = self.rank_environment | {self.yield_variable: str(int(oversubscribed))}
@@ -42,16 +45,7 @@ class Implementation:
 
 
 def peers_among(names: Iterable[str]) -> list[str]:
-    return [name for name in names if name not in (FARSIDE, MACHINE)]
-
-
-def output_of(*command: str | Path) -> str:
-    try:
-        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    except OSError as error:
-        raise SetupError(str(error)) from error
-    except subprocess.CalledProcessError as error:
-        raise SetupError(f"{command[0]} failed: {error.stderr.strip()}") from error
+    return [name for name in names if name not in (FARSIDE, MACHINE, OPENSHMEM)]
 
 
 def peer_environment(placement: Placement) -> dict[str, str]:
@@ -67,7 +61,9 @@ class OpenMpi:
         self.benchmark = benchmark
         self.placement = placement
         info = output_of(programs / "ompi_info", "--parsable")
-        self.major = int(re.findall(r"^ompi:version:full:(\d+)", info, re.MULTILINE)[0])
+        version = re.findall(r"^ompi:version:full:(.*)", info, re.MULTILINE)[0]
+        self.library = f"Open MPI {version}"
+        self.major = int(version.partition(".")[0])
         self.components = set(re.findall(r"^mca:osc:(\w+):", info, re.MULTILINE))
 
     def implementation(self, name: str, parameters: dict[str, str], environment: dict[str, str]) -> Implementation:
@@ -85,7 +81,9 @@ class OpenMpi:
         # The default path includes the home directory, where an installed Farside would replace MPI_Alloc_mem.
         # Debian 13's mpirun overwrites this parameter.
         path = {"OMPI_MCA_mca_base_component_path": "SYSTEM_DEFAULT"}
-        return Implementation(name, launcher, environment, self.benchmark, path, "OMPI_MCA_mpi_yield_when_idle")
+        return Implementation(
+            name, self.library, launcher, environment, self.benchmark, path, "OMPI_MCA_mpi_yield_when_idle"
+        )
 
     def farside(self, build: Path, parameters: dict[str, str]) -> Implementation:
         # Parameters can make Farside use its network path within a host.
@@ -95,10 +93,14 @@ class OpenMpi:
         own = {name: value for name, value in os.environ.items() if name.startswith("FARSIDE_")}
         return replace(plain, rank_environment=plain.rank_environment | own, wrapper=(str(build / "farside-run"),))
 
+    def openshmem(self, build: Path) -> Implementation:
+        benchmark = benchmark_for(self.mpirun.with_name("oshcc"), build, SOURCES / "shmem")
+        rows = frozenset(line.split()[1] for line in output_of(benchmark, "--list").splitlines())
+        environment = peer_environment(self.placement) | {"SHMEM_SYMMETRIC_HEAP_SIZE": "1G"}
+        return replace(self.implementation(OPENSHMEM, ANY_UCX_DEVICE, environment), benchmark=benchmark, only_rows=rows)
+
     def peers(self, name_prefix: str = "") -> list[Implementation]:
-        settings: dict[str, dict[str, str]] = {"sm": {}, "rdma": {}, "ucx": {}, "pt2pt": {}}
-        # Open MPI otherwise turns UCX down unless it finds an RDMA device.
-        settings["ucx"] = {"opal_common_ucx_tls": "any", "opal_common_ucx_devices": "any"}
+        settings: dict[str, dict[str, str]] = {"sm": {}, "rdma": {}, "ucx": ANY_UCX_DEVICE, "pt2pt": {}}
         if self.placement.hosts > 1:
             del settings["sm"]
         environment = peer_environment(self.placement)
@@ -121,7 +123,8 @@ def mpich_peers(programs: Path, benchmark: Path, placement: Placement) -> list[I
     launcher = [str(programs / "mpiexec"), "-iface", "lo" if placement.hosts == 1 else "eth0"]
     environment = peer_environment(placement)
     modules = re.findall(r"\b(ucx|ofi)\b", output_of(programs / "mpichversion", "--device"))
-    default = Implementation("mpich", launcher, environment, benchmark, {}, "MPIR_CVAR_ENABLE_HEAVY_YIELD")
+    library = f"MPICH {output_of(programs / 'mpichversion', '--version').split()[-1]}"
+    default = Implementation("mpich", library, launcher, environment, benchmark, {}, "MPIR_CVAR_ENABLE_HEAVY_YIELD")
     if placement.hosts == 1 or len(modules) < 2:
         return [default]
     return [
@@ -130,55 +133,30 @@ def mpich_peers(programs: Path, benchmark: Path, placement: Placement) -> list[I
     ]
 
 
-def benchmark_for(prefix: Path, build: Path) -> Path:
-    """Compiles the benchmark against another installation, unless that was done for the same sources."""
-    # The wrapper's own compiler need not be installed, so only its flags are used.
-    flags = [*shlex.split(output_of(prefix / "bin" / "mpicc", "-show"))[1:], f"-Wl,-rpath,{prefix / 'lib'}"]
-    sources = sorted(SOURCES.glob("*.[ch]pp"))
-    inputs = b"".join(source.read_bytes() for source in sources) + shlex.join(flags).encode()
-    benchmark = build / "perf" / "peers" / f"farside-bench-{hashlib.sha256(inputs).hexdigest()[:12]}"
-    if not benchmark.exists():
-        print(f"Compiling the benchmark for {prefix}", file=sys.stderr)
-        benchmark.parent.mkdir(exist_ok=True)
-        # The same way as in CMakeLists.txt, so that all implementations run the same code.
-        unit = benchmark.with_suffix(".cpp")
-        unit.write_text("".join(f'#include "{source}"\n' for source in sources if source.suffix == ".cpp"))
-        output_of(os.environ.get("CXX", "g++"), "-std=c++20", "-O2", "-pthread", unit, *flags, "-o", benchmark)
-    return benchmark
-
-
 def peers_under(prefix: Path, build: Path, placement: Placement) -> list[Implementation]:
     programs = prefix / "bin"
     if (programs / "ompi_info").exists():
-        open_mpi = OpenMpi(programs, benchmark_for(prefix, build), placement)
+        open_mpi = OpenMpi(programs, benchmark_for(programs / "mpicc", build), placement)
         return open_mpi.peers(f"ompi{open_mpi.major}-")
     if (programs / "mpichversion").exists():
-        return mpich_peers(programs, benchmark_for(prefix, build), placement)
+        return mpich_peers(programs, benchmark_for(programs / "mpicc", build), placement)
     raise SetupError(f"{prefix} holds neither Open MPI nor MPICH")
 
 
-def own_benchmark(build: Path) -> Path:
-    return build / "perf" / "farside-bench"
-
-
-def choose_implementations(
-    build: Path,
-    peer_prefixes: list[Path],
-    peer_btls: list[str],
-    only: list[str] | None,
-    parameters: dict[str, str],
-    placement: Placement,
-) -> tuple[list[Implementation], Implementation]:
+def choose_implementations(arguments: Namespace, placement: Placement) -> tuple[list[Implementation], Implementation]:
     """The implementations to compare, and the one that starts the ranks for the floors."""
+    build, only, parameters = arguments.build, arguments.only, dict(arguments.mca)
     system = system_open_mpi(own_benchmark(build), placement)
     components = build / "components"
     stock = system.peers()
     available = [system.farside(build, parameters), *stock]
-    for btl in peer_btls:
+    for btl in arguments.peer_btl:
         on_btl = system.farside(build, parameters | {"osc_farside_btl": btl})
         available.append(replace(on_btl, name=f"{FARSIDE}-{btl}"))
-    for prefix in peer_prefixes:
+    for prefix in arguments.peer_prefix:
         available += peers_under(prefix.resolve(), build, placement)
+    if arguments.openshmem and placement.hosts == 1:
+        available.append(system.openshmem(build))
 
     names = [implementation.name for implementation in available]
     if len(set(names)) < len(names):

@@ -91,6 +91,9 @@ def peer_style(color: str) -> Style:
 
 
 def write_plots(records: list[Record], directory: Path) -> list[Path]:
+    records = [record for record in records if record.row.startswith(tuple(SWEEPS))]
+    if not records:
+        return []
     settings = list(dict.fromkeys((record.hosts, record.window) for record in records))
     operations = list(dict.fromkeys(record.operation for record in records))
     with matplotlib.rc_context(SVG_SETTINGS):

@@ -4,7 +4,7 @@ import statistics
 from collections import defaultdict
 
 from .catalogue import Row
-from .implementations import FARSIDE, MACHINE, peers_among
+from .implementations import FARSIDE, MACHINE, OPENSHMEM, peers_among
 from .results import Results
 
 ROW_WIDTH = 30
@@ -115,7 +115,7 @@ def print_group(results: Results, names: list[str], members: list[Row], all_time
             print_ratios(results, names, rows)
             # The sweep's many groups share one list of means.
             if not members[0].in_sweep:
-                print_means_by_peer(results, peers_among(names), rows)
+                print_means_by_peer(results, [*peers_among(names), OPENSHMEM], rows)
 
 
 def print_report(title: str, results: Results, names: list[str], rows: list[Row], all_times: bool) -> None:

@@ -7,7 +7,7 @@ import sys
 from app_cases import all_cases
 from app_check import check
 from app_timing import USUAL_CASES, compare
-from comparison.implementations import SetupError
+from comparison.programs import SetupError
 
 
 def main() -> bool:
