@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(Farside VERSION 0.1.0 LANGUAGES C CXX)
+project(Farside VERSION 0.2.0 LANGUAGES C CXX)
 
 option(BUILD_TESTING "Build the tests" ON)
 option(FARSIDE_WERROR "Treat warnings as errors" OFF)

@@ -16,20 +16,10 @@ function(farside_write_launcher file components helpers libraries)
   configure_file(farside-run.in ${file} @ONLY)
 endfunction()
 
-# Only a path between two directories under the prefix can move with it.
-function(farside_path_from_bindir result directory)
-  if(IS_ABSOLUTE "${directory}" OR IS_ABSOLUTE "${CMAKE_INSTALL_BINDIR}")
-    cmake_path(ABSOLUTE_PATH directory BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} OUTPUT_VARIABLE path)
-  else()
-    cmake_path(RELATIVE_PATH directory BASE_DIRECTORY ${CMAKE_INSTALL_BINDIR} OUTPUT_VARIABLE path)
-  endif()
-  set(${result} ${path} PARENT_SCOPE)
-endfunction()
-
 set(helper_directory ${CMAKE_INSTALL_LIBEXECDIR}/farside)
-farside_path_from_bindir(installed_components ${FARSIDE_COMPONENT_DIR})
-farside_path_from_bindir(installed_helpers ${helper_directory})
-farside_path_from_bindir(installed_libraries ${CMAKE_INSTALL_LIBDIR})
+farside_path_from(${CMAKE_INSTALL_BINDIR} installed_components ${FARSIDE_COMPONENT_DIR})
+farside_path_from(${CMAKE_INSTALL_BINDIR} installed_helpers ${helper_directory})
+farside_path_from(${CMAKE_INSTALL_BINDIR} installed_libraries ${CMAKE_INSTALL_LIBDIR})
 farside_write_launcher(${PROJECT_BINARY_DIR}/farside-run components launcher .)
 farside_write_launcher(installed/farside-run ${installed_components} ${installed_helpers} ${installed_libraries})
 

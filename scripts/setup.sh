@@ -23,8 +23,9 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
 }
 
-build_packages=(g++ cmake ninja-build pkg-config libopenmpi-dev openmpi-bin libucx-dev libibverbs-dev librdmacm-dev
-  libfabric-dev libboost-dev libgtest-dev libgmock-dev python3 iproute2 mount nftables procps)
+library_packages=(libopenmpi-dev openmpi-bin libucx-dev libibverbs-dev librdmacm-dev libfabric-dev libboost-dev
+  libgtest-dev libgmock-dev)
+build_packages=(g++ cmake ninja-build pkg-config "${library_packages[@]}" python3 iproute2 mount nftables procps)
 
 install_build_packages() {
   install_packages "${build_packages[@]}"
@@ -33,4 +34,11 @@ install_build_packages() {
 # configure DIRECTORY [CMAKE_OPTION...]
 configure() {
   cmake -G Ninja -S . -B "$@"
+}
+
+# conda_packages DIRECTORY PACKAGE...: installs conda-forge's packages there, unless that has been done.
+conda_packages() {
+  [[ ! -e $1/installed ]] || return 0
+  micromamba create --yes --override-channels --channel conda-forge --prefix "$@"
+  touch "$1/installed"
 }

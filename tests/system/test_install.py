@@ -1,4 +1,4 @@
-"""Installing, the Debian package, and the farside-run launcher."""
+"""Installing, the packages, and the farside-run launcher."""
 
 import os
 import shutil
@@ -12,10 +12,14 @@ from mpi_launch import BUILD, IS_OPEN_MPI_5, MPIRUN, OMPI_INFO, Words
 CMAKE = Path(os.environ["FARSIDE_CMAKE"])
 LAUNCHER = BUILD / "farside-run"
 COMPONENTS = ["mca_mpool_farside.so", "mca_osc_farside.so"]
+MODULES = Path("/usr/share/modules/init/bash")
 PATH_VARIABLE = "OMPI_MCA_mca_base_component_path"
 TWO_RANKS: Words = [MPIRUN, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--stdin", "none", "-n", "2"]
 # Only the mpool component makes MPI_Alloc_mem's memory mappable, so this line takes both components.
 SERVED = "create window of 2 ranks: 2 mapped"
+needs_components_in_prefix = unittest.skipIf(
+    os.path.isabs(os.environ["FARSIDE_COMPONENT_DIR"]), "the components are outside the prefix"
+)
 
 
 class UserCase(JobCase):
@@ -53,13 +57,22 @@ class UserCase(JobCase):
 
 class Installing(UserCase):
     def components_under(self, root: Path) -> list[Path]:
-        return sorted(Path("/", path.relative_to(root)) for path in root.rglob("*.so"))
+        return sorted(Path("/", path.relative_to(root)) for path in root.rglob("mca_*.so"))
 
     def open_mpi_components(self) -> list[Path]:
         directory = self.output_of([OMPI_INFO, "--path", "pkglibdir", "--parsable"]).strip().split(":", 2)[2]
         return [Path(directory, name) for name in COMPONENTS]
 
-    @unittest.skipIf(os.path.isabs(os.environ["FARSIDE_COMPONENT_DIR"]), "the components are outside the prefix")
+    def pack(self, *options: str) -> None:
+        self.output_of(
+            [CMAKE.with_name("cpack"), "--config", BUILD / "CPackConfig.cmake", "-B", self.scratch, *options]
+        )
+
+    def assert_has_the_preloaded_libraries(self, root: Path) -> None:
+        built = sorted(path.name for path in BUILD.glob("libfarside*.so"))
+        self.assertEqual(sorted(path.name for path in root.rglob("libfarside*.so")), built)
+
+    @needs_components_in_prefix
     def test_prefix_works_after_a_move_and_through_a_link(self) -> None:
         prefix = (self.install("--prefix", "/opt") / "opt").rename(self.scratch / "it's $moved")
         self.assertTrue((prefix / "share/man/man1/farside-run.1").exists())
@@ -83,7 +96,7 @@ class Installing(UserCase):
 
     @unittest.skipUnless(shutil.which("dpkg-shlibdeps") and shutil.which("file"), "dpkg-dev or file is not installed")
     def test_debian_package(self) -> None:
-        self.output_of([CMAKE.with_name("cpack"), "--config", BUILD / "CPackConfig.cmake", "-B", self.scratch])
+        self.pack()
         (package,) = self.scratch.glob("farside_*.deb")
         depends = self.output_of(["dpkg-deb", "--field", package, "Depends"])
         major = 5 if IS_OPEN_MPI_5 else 4
@@ -92,6 +105,26 @@ class Installing(UserCase):
         self.output_of(["dpkg-deb", "--extract", package, root])
         self.assertEqual(self.components_under(root), self.open_mpi_components())
         self.assertRegex(self.output_of([root / "usr/bin/farside-run", "--version"]), rf"for Open MPI {major}\.")
+        self.assert_has_the_preloaded_libraries(root)
+
+    @needs_components_in_prefix
+    @unittest.skipUnless(MODULES.exists(), "environment-modules is not installed")
+    def test_tarball_serves_through_a_link_to_its_modulefile(self) -> None:
+        self.pack("-G", "TGZ")
+        (tarball,) = self.scratch.glob("farside-*-openmpi?.?-linux-*.tar.gz")
+        shutil.unpack_archive(tarball, self.home)
+        (prefix,) = self.home.glob("farside-*")
+        self.assert_has_the_preloaded_libraries(prefix)
+        binaries = [*prefix.rglob("*.so"), *prefix.rglob("farside-probe")]
+        self.assertNotRegex(self.output_of(["readelf", "--dynamic", *binaries]), "RPATH|RUNPATH")
+
+        (modulefile,) = prefix.glob("share/modulefiles/farside/*")
+        modules = self.scratch / "modules"
+        (modules / "farside").mkdir(parents=True)
+        (modules / "farside" / modulefile.name).symlink_to(modulefile)
+        with_module: Words = ["bash", "-ec", 'source "$0"; module load farside; "$@"', MODULES]
+        report = self.as_user([*with_module, *TWO_RANKS, "farside-run", "--check"], MODULEPATH=str(modules))
+        self.assertIn(f"yes, from {prefix}/", report)
 
 
 class Launching(UserCase):
