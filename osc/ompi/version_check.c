@@ -35,9 +35,10 @@ static const struct layout {
                LAYOUT(ompi_request_t),
                LAYOUT(ompi_win_t)};
 
-/* Once for each machine. Nothing else in Open MPI may be read. */
+/* Once for each host. Nothing else in Open MPI may be read. */
 static bool speaks(void) {
   const char* rank_on_node = getenv("OMPI_COMM_WORLD_LOCAL_RANK");
+  if (!rank_on_node) rank_on_node = getenv("SLURM_LOCALID");
   return !rank_on_node || strcmp(rank_on_node, "0") == 0;
 }
 
