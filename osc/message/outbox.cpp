@@ -177,6 +177,7 @@ void Outbox::make_room(Action action, size_t bytes) {
   ship();
   batch_ = link_.begin_frame(unsent_);
   limits_ = link_.endpoint().limits();
+  batch_is_in_burst_ = false;
   if (!std::exchange(on_agenda_, true)) agenda_.holding.push_back(this);
 }
 
@@ -237,8 +238,17 @@ uint64_t Outbox::ping() {
   return flush();
 }
 
+// The program may turn to computing now, so a lone operation leaves at once, and only a burst is held back.
+bool Outbox::ends_a_pause() {
+  if (std::exchange(batch_is_in_burst_, true)) return false;
+  const Clock::time_point now = Clock::now();
+  if (now < burst_until_) return false;
+  burst_until_ = now + std::chrono::microseconds(thresholds.messages.pause_us);
+  return true;
+}
+
 uint64_t Outbox::flush_local() {
-  if (batch_ && (batch_fetches_ > 0 || !batch_->payload().empty())) ship();
+  if (batch_ && (batch_fetches_ > 0 || !batch_->payload().empty() || ends_a_pause())) ship();
   return fetch_mark_;
 }
 

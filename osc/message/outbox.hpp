@@ -97,6 +97,7 @@ class Outbox {
   void await_receipt(Request* request, uint64_t fetched_from);
   void continue_transfer();
   void ship_if_full();
+  bool ends_a_pause();
   void consume(const std::byte* data, uint64_t bytes);
 
   Link& link_;
@@ -109,6 +110,8 @@ class Outbox {
   uint32_t batch_fetches_ = 0;
   bool batch_needs_effect_ = false;
   bool batch_needs_receipt_ = false;
+  bool batch_is_in_burst_ = false;
+  Clock::time_point burst_until_;
   bool on_agenda_ = false;
   bool asks_for_receipts_ = true;
   bool has_given_up_ = false;

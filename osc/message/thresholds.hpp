@@ -31,6 +31,8 @@ struct Thresholds {
     uint64_t part = 127 * kKiB;
     // Copying this much costs as much as a further frame.
     uint64_t long_put = 256 * kKiB;
+    // A local flush sends what could be held back, unless one did less than this long ago: several times a send's cost.
+    uint64_t pause_us = 50;
   } messages;
 };
 

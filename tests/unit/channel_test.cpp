@@ -414,5 +414,22 @@ TEST(Channels, MalformedCommandsAreRefused) {
                    concatenate(make_command(Action::fence_round, start, 0))});
 }
 
+TEST(Channel, ALocalFlushSendsALonePutAndHoldsBackTheRestOfABurst) {
+  const Thresholds usual = thresholds;
+  const auto frames_after_three_puts = [](uint64_t pause_us) {
+    thresholds.messages.pause_us = pause_us;
+    Pair pair(64);
+    ByteVector data(8);
+    for (int i = 0; i < 3; ++i) {
+      pair.submit(Action::put, 0, Layout(data.size()), data.data());
+      pair.outbox().flush_local();
+    }
+    return pair.origin.endpoint.in_flight.size();
+  };
+  EXPECT_EQ(frames_after_three_puts(0), 3);
+  EXPECT_EQ(frames_after_three_puts(3'600'000'000), 1);
+  thresholds = usual;
+}
+
 }  // namespace
 }  // namespace farside::test
