@@ -70,5 +70,16 @@ endif()
 
 farside_component(mpool osc/ompi/mpool.c)
 
-add_custom_target(components DEPENDS mca_osc_farside mca_mpool_farside)
+# It enters programs of all kinds, so it has no sanitizer and needs only the C library.
+add_library(farside_preload SHARED preload/preload.c)
+farside_product(farside_preload)
+target_compile_definitions(farside_preload PRIVATE _GNU_SOURCE)
+target_compile_options(farside_preload PRIVATE -O2 -fno-sanitize=all)
+target_link_options(farside_preload PRIVATE -fno-sanitize=all LINKER:-Bsymbolic-functions)
+target_link_libraries(farside_preload PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(farside_preload PROPERTIES OUTPUT_NAME farside)
+include(GNUInstallDirs)
+install(TARGETS farside_preload COMPONENT launcher)
+
+add_custom_target(components DEPENDS mca_osc_farside mca_mpool_farside farside_preload)
 include(cmake/tools.cmake OPTIONAL)

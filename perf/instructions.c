@@ -12,6 +12,7 @@ static void nothing(MPI_Win win) { (void)win; }
 static void put(MPI_Win win) { MPI_Put(&word, 1, MPI_LONG, 1, 0, 1, MPI_LONG, win); }
 static void get(MPI_Win win) { MPI_Get(&word, 1, MPI_LONG, 1, 0, 1, MPI_LONG, win); }
 static void sum(MPI_Win win) { MPI_Accumulate(&word, 1, MPI_LONG, 1, 0, 1, MPI_LONG, MPI_SUM, win); }
+static void lone_sum(MPI_Win win) { sum(win), MPI_Win_flush_local(1, win); }
 static void fetch_add(MPI_Win win) { MPI_Fetch_and_op(&word, &before, MPI_LONG, 1, 0, MPI_SUM, win); }
 static void flush(MPI_Win win) { MPI_Win_flush(1, win); }
 
@@ -53,6 +54,7 @@ int main(int argc, char** argv) {
     row("put", put, mapped);
     row("get", get, mapped);
     row("sum", sum, mapped);
+    row("sum-flush", lone_sum, mapped);
     row("fetch-add", fetch_add, mapped);
     row("flush", flush, mapped);
     MPI_Win_unlock_all(mapped);

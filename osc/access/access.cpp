@@ -30,13 +30,14 @@ Work Access::work_of(const Operation& operation) {
 
 template <class Op>
 Done Access::run_mapped(Guard& guard, Peer& peer, std::byte* memory, const Op& operation) {
+  const TargetLocks locks{&peer.state->accumulate_locks, locator_.to_owner(peer)};
   admission_.admit(guard, peer);
   // Another thread may look up another region meanwhile, unless this one is kept for the slot.
   const Ref<Segment> kept =
       peer.regions.segment.get() != peer.regions.shown.get() ? peer.regions.segment : Ref<Segment>();
   const size_t granularity = hints_.bytes_per_lock();
   guard.release();
-  farside::run_mapped(operation, memory, peer.state->accumulate_lock, granularity);
+  farside::run_mapped(operation, memory, locks, granularity);
   return Done::now;
 }
 
@@ -76,7 +77,7 @@ std::optional<Done> Access::try_directly(Guard& guard, Way way, Peer& peer, Loca
   admission_.admit(guard, peer);
   if (way == Way::own_device) {
     guard.release();
-    if (!ompi::accelerator()->run(operation, found.address, peer.state->accumulate_lock, granularity))
+    if (!ompi::accelerator()->run(operation, found.address, {&peer.state->accumulate_locks}, granularity))
       fail(Fault::other, "the accelerator cannot copy the window's memory at ", found.address);
     return Done::now;
   }

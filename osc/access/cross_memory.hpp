@@ -10,7 +10,7 @@ inline bool copy_across(Guard& guard, Peer& peer, RemoteAddress base, const Oper
   RemoteMemory& memory = *peer.channel->endpoint().memory();
   guard.release();
   const bool is_done = is_atomic(operation.action)
-                           ? accumulate_remote(operation, memory, base, peer.state->accumulate_lock, granularity)
+                           ? accumulate_remote(operation, memory, base, {&peer.state->accumulate_locks}, granularity)
                            : copy_remote(operation, memory, base);
   guard.acquire();
   return is_done;

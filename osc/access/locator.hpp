@@ -42,6 +42,12 @@ class Locator {
         peer.reach.place == Place::mapped ? RemoteAddress::of(epochs_[peer.rank].memory) : memory.start;
     return {start + offset, peer.reach.place};
   }
+  // From the mapped address that was last found to the peer's own.
+  uint64_t to_owner(const Peer& peer) const {
+    if (!is_dynamic_) return epochs_[peer.rank].locks.to_owner;
+    if (peer.rank == peers_.own_rank()) return 0;
+    return peer.regions.last.start.value() - RemoteAddress::of(peer.regions.memory).value();
+  }
 
  private:
   static bool is_in_last_region(const Peer& peer, AddressRange wanted) {

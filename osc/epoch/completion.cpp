@@ -2,6 +2,21 @@
 
 namespace farside {
 
+Completion::~Completion() {
+  if (!queue_) return;
+  const Guard guard(peers_.team().engine());
+  queue_.reset();
+}
+
+void Completion::open_queue() noexcept {
+  Engine& engine = peers_.team().engine();
+  const auto open = [&] {
+    if (!queue_) queue_ = std::make_unique<AccumulateQueue>(engine);
+    queue_->open();
+  };
+  !engine.settings().progress_thread || attempt(open) ? epochs_.note_burst(0) : epochs_.use_queue(*queue_);
+}
+
 Outbox& Completion::outbox_with_room(Guard& guard, Peer& peer) {
   Outbox& outbox = peers_.channel(peer).outbox();
   health_.throw_if_peer_lost();

@@ -12,6 +12,12 @@ class Completion {
  public:
   Completion(Peers& peers, Epochs& epochs, Health& health, Observer& observer)
       : peers_(peers), epochs_(epochs), health_(health), observer_(observer) {}
+  Completion(const Completion&) = delete;
+  Completion& operator=(const Completion&) = delete;
+  ~Completion();
+
+  // Sends a single thread's next small accumulates through the queue, unless nothing would see to their progress.
+  void open_queue() noexcept;
 
   // Whether a batch of this epoch is gathering, which a small operation may join with no further ado.
   static bool is_gathering(const Peer& peer) {
@@ -63,6 +69,7 @@ class Completion {
   Observer& observer_;
   std::vector<Peer*> unflushed_;
   std::optional<Error> refusal_;
+  std::unique_ptr<AccumulateQueue> queue_;
 };
 
 }  // namespace farside

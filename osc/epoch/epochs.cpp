@@ -3,8 +3,10 @@
 namespace farside {
 namespace {
 
-void point(Slot& to, std::byte* memory, uint64_t bytes) {
+void point(Slot& to, std::byte* memory, AddressRange owners) {
+  const uint64_t bytes = owners.size;
   to.memory = memory;
+  to.locks.to_owner = owners.start.value() - RemoteAddress::of(memory).value();
   if (std::exchange(to.mapped_size, bytes) != bytes)
     to.mapped_words = bytes < Slot::kWord ? 0 : (bytes - Slot::kWord) / to.unit + 1;
 }
@@ -13,10 +15,10 @@ void point(Slot& to, std::byte* memory, uint64_t bytes) {
 
 void Epochs::introduce(Peer& peer, bool dynamic) {
   Slot& to = slot(peer.rank);
-  if (peer.state) to.accumulate_lock = &peer.state->accumulate_lock;
+  if (peer.state) to.locks.locks = &peer.state->accumulate_locks;
   if (peer.state && dynamic) to.detaches = &peer.state->regions.detaches;
   to.unit = peer.route.unit;
-  if (const auto* mapped = std::get_if<Mapped>(&peer.route.path)) point(to, mapped->memory, peer.route.memory.size);
+  if (const auto* mapped = std::get_if<Mapped>(&peer.route.path)) point(to, mapped->memory, peer.route.memory);
   to.peer = &peer;
 }
 
@@ -30,8 +32,7 @@ void Epochs::leave_fence(bool opens_epoch, bool all_have_left) {
 void Epochs::begin_opening(const Peer& peer) {
   Slot& to = slot(peer.rank);
   to.stage.store(Stage::opening, std::memory_order_relaxed);
-  to.next_open = std::exchange(first_open_, &to);
-  if (to.next_open) to.next_open->previous_open = &to;
+  link(to);
 }
 
 void Epochs::open(const Peer& peer, Hold held) {
@@ -45,7 +46,7 @@ void Epochs::show_region(const Peer& peer) {
   Slot& to = slot(peer.rank);
   to.start = peer.regions.last.start.value();
   to.detaches_seen = peer.regions.detaches;
-  point(to, peer.regions.memory, peer.regions.last.size);
+  point(to, peer.regions.memory, peer.regions.last);
   admit(peer);
 }
 
@@ -61,6 +62,21 @@ void Epochs::close(const Peer& peer) {
   (to.previous_open ? to.previous_open->next_open : first_open_) = to.next_open;
   if (to.next_open) to.next_open->previous_open = to.previous_open;
   to.next_open = to.previous_open = nullptr;
+}
+
+void Epochs::use_queue(AccumulateQueue& opened) {
+  quick_rank_.store(kNoRank, std::memory_order_relaxed);
+  queue_ = &opened;
+  fast_ranks_ = 0;
+  update_flush();
+}
+
+[[gnu::noinline]] void Epochs::note_burst(uint64_t queued) {
+  constexpr int32_t kMostWait = 4096;
+  const bool has_paid = queued >= AccumulateQueue::kLength;
+  until_queue_ = wait_for_queue_ = has_paid ? kLeastWaitForQueue : std::min(2 * wait_for_queue_, kMostWait);
+  fast_ranks_ = ranks_;
+  update_flush();
 }
 
 void Epochs::slow_down() {

@@ -5,7 +5,7 @@
 #include <array>
 #include <atomic>
 
-#include "osc/engine/engine.hpp"
+#include "osc/epoch/accumulate_queue.hpp"
 #include "osc/epoch/peer.hpp"
 
 namespace farside {
@@ -25,13 +25,33 @@ struct Slot {
   static constexpr uint64_t kWord = 8;
 
   bool is_current() const { return !detaches || detaches->load(std::memory_order_acquire) == detaches_seen; }
+  [[gnu::always_inline]] bool locate(int64_t displacement, uint64_t bytes, std::byte*& found) const {
+    const uint64_t end = size.load(std::memory_order_acquire);
+    int64_t offset = 0;
+    if (end == 0 || __builtin_mul_overflow(static_cast<int64_t>(static_cast<uint64_t>(displacement) - start),
+                                           int64_t{unit}, &offset)) [[unlikely]]
+      return false;
+    const auto first = static_cast<uint64_t>(offset);
+    if (first >= end || bytes - 1 >= end - first || !is_current()) [[unlikely]]
+      return false;
+    found = memory + first;
+    return true;
+  }
+  [[gnu::always_inline]] bool locate_word(int64_t displacement, std::byte*& found) const {
+    const uint64_t end = words.load(std::memory_order_acquire);
+    const uint64_t place = static_cast<uint64_t>(displacement) - start;
+    if (place >= end || !is_current()) [[unlikely]]
+      return false;
+    found = memory + place * unit;
+    return true;
+  }
 
   // Both are zero unless the memory is mapped and admitted.
   std::atomic<uint64_t> words;  // How many displacements have room for a word.
   std::atomic<uint64_t> size;
   uint64_t start;  // In a dynamic window, whose unit is one, the address of the region last used.
   std::byte* memory;
-  SpinLock* accumulate_lock;
+  TargetLocks locks;
   const std::atomic<uint64_t>* detaches;  // In a dynamic window, the region holds while this stays the same.
   uint64_t detaches_seen;
   uint32_t unit;
@@ -41,7 +61,7 @@ struct Slot {
   Peer* peer;
   uint64_t mapped_size;
   uint64_t mapped_words;
-  WindowLock* quick_lock;  // Set if try_lock_first() may take it, in this generation.
+  WindowLock* quick_lock;  // Set if the slot may be opened without the guard, in this generation.
   uint64_t generation;
   Slot* next_open;
   Slot* previous_open;
@@ -54,7 +74,7 @@ class Epochs {
 
   // On zeroed memory of size_for(ranks).
   Epochs(int own_rank, uint32_t ranks, const LazyLock& lazy_lock)
-      : own_rank_(own_rank), ranks_(ranks), lazy_lock_(lazy_lock) {}
+      : own_rank_(own_rank), ranks_(ranks), fast_ranks_(ranks), lazy_lock_(lazy_lock) {}
 
   bool has_rank(int rank) const { return static_cast<uint32_t>(rank) < ranks_; }
   const Slot& operator[](int rank) const {
@@ -64,33 +84,17 @@ class Epochs {
   // ---- Without a lock ----
 
   // Whether the bytes are mapped, in bounds and in an open epoch. If so, sets `memory`.
-  [[gnu::always_inline]] bool locate(int rank, int64_t displacement, uint64_t bytes, std::byte*& memory) const {
-    if (!has_rank(rank)) [[unlikely]]
+  [[gnu::always_inline]] bool locate(int rank, int64_t displacement, uint64_t bytes, std::byte*& memory) {
+    if (!is_fast(rank)) [[unlikely]]
       return false;
-    const Slot& to = (*this)[rank];
-    const uint64_t size = to.size.load(std::memory_order_acquire);
-    int64_t offset = 0;
-    if (size == 0 || __builtin_mul_overflow(static_cast<int64_t>(static_cast<uint64_t>(displacement) - to.start),
-                                            int64_t{to.unit}, &offset)) [[unlikely]]
-      return false;
-    const auto first = static_cast<uint64_t>(offset);
-    if (first >= size || bytes - 1 >= size - first || !to.is_current()) [[unlikely]]
-      return false;
-    memory = to.memory + first;
-    return true;
+    if (slot(rank).size.load(std::memory_order_relaxed) == 0) [[unlikely]]
+      try_open(slot(rank));
+    return slot(rank).locate(displacement, bytes, memory);
   }
 
   // The same for up to a word, with one comparison. It may miss the last few bytes.
   [[gnu::always_inline]] bool locate_word(int rank, int64_t displacement, std::byte*& memory) const {
-    if (!has_rank(rank)) [[unlikely]]
-      return false;
-    const Slot& to = (*this)[rank];
-    const uint64_t words = to.words.load(std::memory_order_acquire);
-    const uint64_t place = static_cast<uint64_t>(displacement) - to.start;
-    if (place >= words || !to.is_current()) [[unlikely]]
-      return false;
-    memory = to.memory + place * to.unit;
-    return true;
+    return is_fast(rank) && (*this)[rank].locate_word(displacement, memory);
   }
 
   // Whether a flush has nothing to check and no message to wait for.
@@ -101,29 +105,60 @@ class Epochs {
   bool try_lock_first(int rank, LockMode mode) {
     if (!has_rank(rank)) return false;
     Slot& to = slot(rank);
-    if (!to.quick_lock || to.generation != generation_ || kind_ != EpochKind::none || lazy_lock_.rank >= 0)
-      return false;
+    if (!is_quick(to) || !may_begin_quickly()) return false;
     if ((to.held = to.quick_lock->try_acquire(mode)) == Hold::none) return false;
     to.quick_lock->note_holder(own_rank_);
-    kind_ = EpochKind::lock;
     first_open_ = &to;
     show(to);
-    quick_rank_.store(rank, std::memory_order_relaxed);
-    flush_is_trivial_.store(true, std::memory_order_relaxed);
+    begin_quickly(EpochKind::lock, rank);
     return true;
   }
   bool try_unlock_last(int rank) {
-    if (rank != quick_rank_.load(std::memory_order_relaxed) || rank < 0 || lazy_lock_.rank >= 0) return false;
+    if (rank < 0 || !try_end_quickly(rank)) return false;
     Slot& to = *std::exchange(first_open_, nullptr);
     hide(to, Stage::closed);
-    kind_ = EpochKind::none;
-    forbid_quick_unlock();
-    flush_is_trivial_.store(false, std::memory_order_relaxed);
     to.quick_lock->release(to.held);
     return true;
   }
-  // Any call that goes the long way may leave something for the unlock to do.
-  void forbid_quick_unlock() { quick_rank_.store(-1, std::memory_order_relaxed); }
+  bool try_lock_all(bool checks) {
+    if (!quick_gate_ || !may_begin_quickly() || (checks && !quick_gate_->try_enter_for_lock_all())) return false;
+    is_in_gate_ = checks;
+    begin_quickly(EpochKind::lock_all, kAllRanks);
+    return true;
+  }
+  bool try_unlock_all() {
+    if (!try_end_quickly(kAllRanks)) return false;
+    while (Slot* to = first_open_) {
+      hide(*to, Stage::closed);
+      first_open_ = std::exchange(to->next_open, nullptr);
+      to->previous_open = nullptr;
+    }
+    is_in_gate_ ? quick_gate_->leave() : std::atomic_thread_fence(std::memory_order_seq_cst);
+    return true;
+  }
+  // Before any call that goes the long way. It may leave something for the unlock to do, and must not pass the queue.
+  void forbid_quick_unlock() {
+    quick_rank_.store(kNoRank, std::memory_order_relaxed);
+    close_queue();
+  }
+
+  // ---- A single thread's bursts of small accumulates ----
+
+  void allow_queue() { until_queue_ = wait_for_queue_; }
+  // Counts one, and tells whether it should go to the queue.
+  bool wants_queue() {
+    if (until_queue_ > 0) return --until_queue_, false;
+    return until_queue_ == 0;
+  }
+  // Null unless it is open. All other fast paths are shut meanwhile.
+  AccumulateQueue* queue() const { return queue_; }
+  void use_queue(AccumulateQueue& opened);
+  void close_queue() {
+    if (queue_) [[unlikely]]
+      note_burst(std::exchange(queue_, nullptr)->close());
+  }
+  // After a burst that was too short to pay, the next try comes later.
+  void note_burst(uint64_t queued);
 
   // ---- Under the window's guard ----
 
@@ -153,14 +188,48 @@ class Epochs {
   // Points an admitted peer's slot to its last region.
   void show_region(const Peer& peer);
   void allow_quick_lock(const Peer& peer);
-  void forbid_quick_locks() { ++generation_; }
+  void allow_quick_lock_all(SharedGate& gate) { quick_gate_ = is_slow_ ? nullptr : &gate; }
+  void forbid_quick_locks() { ++generation_, quick_gate_ = nullptr; }
+  // Whether the open MPI_Win_lock_all has a place in the gate.
+  bool is_in_gate() const { return is_in_gate_; }
+  void set_in_gate(bool is_in) { is_in_gate_ = is_in; }
   void close(const Peer& peer);
   void set_has_unflushed(bool has) { has_unflushed_ = has, update_flush(); }
   // From here on, every call goes the long way.
   void slow_down();
 
  private:
+  static constexpr int kNoRank = -1;
+  static constexpr int kAllRanks = -2;
+  static constexpr int32_t kLeastWaitForQueue = 4;
+
   Slot& slot(int rank) { return const_cast<Slot&>((*this)[rank]); }
+  bool is_fast(int rank) const { return static_cast<uint32_t>(rank) < fast_ranks_; }
+  bool is_quick(const Slot& to) const { return to.quick_lock && to.generation == generation_; }
+  bool may_begin_quickly() const { return kind_ == EpochKind::none && lazy_lock_.rank < 0; }
+  void begin_quickly(EpochKind kind, int rank) {
+    kind_ = kind;
+    quick_rank_.store(rank, std::memory_order_relaxed);
+    flush_is_trivial_.store(true, std::memory_order_relaxed);
+  }
+  bool try_end_quickly(int rank) {
+    if (rank != quick_rank_.load(std::memory_order_relaxed) || lazy_lock_.rank >= 0) return false;
+    kind_ = EpochKind::none;
+    quick_rank_.store(kNoRank, std::memory_order_relaxed);
+    flush_is_trivial_.store(false, std::memory_order_relaxed);
+    return true;
+  }
+  // A target's first operation under try_lock_all().
+  void try_open(Slot& to) {
+    if (quick_rank_.load(std::memory_order_relaxed) != kAllRanks || !is_quick(to) || to.stage != Stage::closed) return;
+    link(to);
+    to.held = Hold::none;
+    show(to);
+  }
+  void link(Slot& to) {
+    to.next_open = std::exchange(first_open_, &to);
+    if (to.next_open) to.next_open->previous_open = &to;
+  }
   // After the other fields are set.
   static void show(Slot& to) {
     to.size.store(to.mapped_size, std::memory_order_release);
@@ -173,16 +242,22 @@ class Epochs {
     to.stage.store(stage, std::memory_order_relaxed);
   }
   void update_flush() {
-    flush_is_trivial_.store(is_passive() && !has_unflushed_ && !is_slow_, std::memory_order_release);
+    flush_is_trivial_.store(is_passive() && !has_unflushed_ && !is_slow_ && !queue_, std::memory_order_release);
   }
 
   int own_rank_;
   uint32_t ranks_;
-  std::atomic<int> quick_rank_{-1};
+  uint32_t fast_ranks_;
+  int32_t until_queue_ = -1;
+  std::atomic<int> quick_rank_{kNoRank};
   std::atomic<bool> flush_is_trivial_{false};
   EpochKind kind_ = EpochKind::none;
   bool has_unflushed_ = false;
   bool is_slow_ = false;
+  bool is_in_gate_ = false;
+  int32_t wait_for_queue_ = kLeastWaitForQueue;
+  AccumulateQueue* queue_ = nullptr;
+  SharedGate* quick_gate_ = nullptr;
   Slot* first_open_ = nullptr;
   const LazyLock& lazy_lock_;
   uint64_t generation_ = 0;

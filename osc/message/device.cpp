@@ -22,10 +22,10 @@ bool Accelerator::write(RemoteAddress base, const Shape& shape, const std::byte*
   return copied;
 }
 
-bool Accelerator::run(const Operation& operation, RemoteAddress base, SpinLock& lock, size_t granularity) {
+bool Accelerator::run(const Operation& operation, RemoteAddress base, TargetLocks locks, size_t granularity) {
   if (!is_atomic(operation.action)) return copy_remote(operation, *this, base);
   try {
-    return accumulate_remote(operation, *this, base, lock, granularity);
+    return accumulate_remote(operation, *this, base, locks, granularity);
   } catch (const Error&) {
     return false;  // It failed halfway.
   }

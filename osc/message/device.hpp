@@ -16,7 +16,7 @@ class Accelerator : public RemoteMemory {
   bool read(RemoteAddress base, const Shape& shape, std::byte* packed) final;
   bool write(RemoteAddress base, const Shape& shape, const std::byte* packed) final;
   // Returns false if a copy fails. `lock` is the accumulate lock.
-  bool run(const Operation& operation, RemoteAddress base, SpinLock& lock, size_t granularity);
+  bool run(const Operation& operation, RemoteAddress base, TargetLocks locks, size_t granularity);
 
  protected:
   ~Accelerator() = default;

@@ -45,16 +45,16 @@ bool for_each_piece(const Operation& operation, uint64_t limit, Step step) {
 
 }  // namespace
 
-void run_mapped(const Operation& operation, std::byte* base, SpinLock& lock, size_t granularity) {
+void run_mapped(const Operation& operation, std::byte* base, TargetLocks locks, size_t granularity) {
   if (operation.action == Action::compare_swap) {
-    const std::lock_guard guard(lock);
+    const auto held = locks.hold(RemoteAddress::of(base), operation.bytes);
     compare_and_swap(base, operation.origin.base, operation.expected, operation.result.base, operation.bytes);
   } else if (const Shape* shape = operation.as_one_shape(); shape && !is_atomic(operation.action)) {
     if (operation.action == Action::put) return scatter(base, *shape, operation.origin.start());
     gather(operation.result.start(), base, *shape);
   } else if (is_atomic(operation.action)) {
     for_each_piece(operation, granularity, [&](const Shape& shape, const std::byte* operands, std::byte* fetched) {
-      accumulate_shape(lock, operation.op, operation.element, base, shape, operands, fetched);
+      accumulate_shape(locks, operation.op, operation.element, base, shape, operands, fetched);
       return true;
     });
   } else if (operation.action == Action::put) {
@@ -68,11 +68,11 @@ void run_mapped(const Operation& operation, std::byte* base, SpinLock& lock, siz
   }
 }
 
-void run_mapped(const SmallOperation& operation, std::byte* base, SpinLock& lock, size_t granularity) {
+void run_mapped(const SmallOperation& operation, std::byte* base, TargetLocks locks, size_t granularity) {
   if (operation.action == Action::put) return copy_bytes(base, operation.origin, operation.bytes);
   if (operation.action == Action::get) return copy_bytes(operation.result, base, operation.bytes);
-  if (operation.expected) return run_mapped(widened(operation), base, lock, granularity);
-  accumulate_shape(lock, operation.op, operation.element, base, Shape::run(0, operation.bytes), operation.origin,
+  if (operation.expected) return run_mapped(widened(operation), base, locks, granularity);
+  accumulate_shape(locks, operation.op, operation.element, base, Shape::run(0, operation.bytes), operation.origin,
                    operation.result);
 }
 
@@ -82,14 +82,14 @@ bool copy_remote(const Operation& operation, RemoteMemory& memory, RemoteAddress
   });
 }
 
-bool accumulate_remote(const Operation& operation, RemoteMemory& memory, RemoteAddress base, SpinLock& lock,
+bool accumulate_remote(const Operation& operation, RemoteMemory& memory, RemoteAddress base, TargetLocks locks,
                        size_t granularity) {
   const uint64_t limit = std::min({operation.bytes, granularity, kDefaultGranularity});
   const auto copy = std::make_unique_for_overwrite<std::byte[]>(limit);
   bool changed = false;
   const bool done =
       for_each_piece(operation, limit, [&](const Shape& shape, const std::byte* operands, std::byte* fetched) {
-        const std::lock_guard guard(lock);
+        const auto held = locks.hold(base, shape);
         const uint64_t bytes = shape.bytes();
         const bool only_replaces = operation.action == Action::accumulate && operation.op == Op::replace;
         if (!only_replaces && !memory.read(base, shape, copy.get())) return false;

@@ -1,7 +1,6 @@
 #include "osc/message/executor.hpp"
 
 #include <algorithm>
-#include <mutex>
 
 #include "osc/message/direct.hpp"
 
@@ -60,6 +59,32 @@ uint64_t data_after(const Command& command, const Shape& shape) {
   return has_operands(command.action, command.op) ? shape.bytes() : 0;
 }
 
+// Runs ahead of the executor and fetches the memory of plain commands, so that their cache misses overlap. A prefetch
+// of any address is harmless.
+class Lookahead {
+ public:
+  Lookahead(Bytes commands, uint64_t to_own_address) : commands_(commands), to_own_address_(to_own_address) {
+    if (commands.size() < kDepth * sizeof(Command)) commands_ = {};
+    for (size_t i = 0; i < kDepth && !commands_.empty(); ++i) step();
+  }
+
+  void step() {
+    if (at_ + sizeof(Command) > commands_.size()) return;
+    Command command;
+    std::memcpy(&command, &commands_[at_], sizeof command);
+    __builtin_prefetch(RemoteAddress(command.address + to_own_address_).own_pointer());
+    at_ += sizeof command + (has_operands(command.action, command.op) ? command.length : 0);
+    if (command.flags != 0 || command.action > Action::fetch_accumulate) commands_ = {};
+  }
+
+ private:
+  static constexpr size_t kDepth = 24;
+
+  Bytes commands_;
+  uint64_t to_own_address_;
+  size_t at_ = 0;
+};
+
 }  // namespace
 
 Executor::Executor(Link& link, Exposure& exposure, Pairing& pairing, KnownAs known_as)
@@ -100,7 +125,7 @@ int Executor::resume() {
 
 [[gnu::flatten]] bool Executor::run(const FrameHeader& header, FrameReader& commands) {
   if (!has_left_fences(header)) return false;
-  while (!commands.at_end()) {
+  for (Lookahead ahead(commands.rest().head, own_address({})); !commands.at_end(); ahead.step()) {
     const FrameReader before = commands;
     Outcome outcome = Outcome::malformed;
     if (std::optional<Command> command = commands.read<Command>()) {
@@ -149,7 +174,7 @@ Executor::Outcome Executor::run_on_memory(const Command& command, FrameReader& c
 
 void Executor::execute(const Command& command, const Shape& shape, const std::byte* data) {
   std::byte* base = RemoteAddress(command.address).own_pointer();
-  SpinLock& lock = exposure_.state.accumulate_lock;
+  const TargetLocks locks{&exposure_.state.accumulate_locks};
   const uint64_t bytes = shape.bytes();
   switch (command.action) {
     case Action::put:
@@ -158,12 +183,12 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
     case Action::get:
       return bytes < kBorrowFrom ? gather(reply(bytes).append(bytes), base, shape) : reply_with(base, shape);
     case Action::accumulate:
-      return accumulate_shape(lock, command.op, command.element, base, shape, data, nullptr);
+      return accumulate_shape(locks, command.op, command.element, base, shape, data, nullptr);
     case Action::fetch_accumulate:
-      return accumulate_shape(lock, command.op, command.element, base, shape, data, reply(bytes).append(bytes));
+      return accumulate_shape(locks, command.op, command.element, base, shape, data, reply(bytes).append(bytes));
     case Action::compare_swap: {
       std::byte* before = reply(bytes).append(bytes);
-      const std::lock_guard guard(lock);
+      const auto held = locks.hold(RemoteAddress(command.address), bytes);
       return compare_and_swap(base, data, data + bytes, before, bytes);
     }
     case Action::pull:
@@ -194,8 +219,8 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
   operation.element = command.element;
   operation.bytes = bytes;
   if (command.action == Action::compare_swap) operation.expected = data + bytes;
-  if (!exposure_.on_device.accelerator().run(operation, RemoteAddress(command.address), exposure_.state.accumulate_lock,
-                                             bytes)) {
+  if (!exposure_.on_device.accelerator().run(operation, RemoteAddress(command.address),
+                                             {&exposure_.state.accumulate_locks}, bytes)) {
     refuse({Refusal::Reason::device_failed, command.address, bytes, fetched.size()});
     return Outcome::done;
   }

@@ -3,7 +3,7 @@
 
 #include "ompi/constants.h"
 #include "opal/mca/base/mca_base_var.h"
-#include "osc/ompi/bridge.h"
+#include "osc/ompi/binding.h"
 #include "osc/ompi/parameters.h"
 #include "osc/ompi/versions.h"
 
@@ -27,6 +27,7 @@ static int init(bool progress_threads, bool mpi_threads) {
   (void)mpi_threads;
   farside_find_accelerator();
   farside_on_init();
+  farside_skip_bindings(farside_may_skip_bindings());
   mca_osc_farside_component.allocate = farside_on_alloc_mem;
   return OMPI_SUCCESS;
 }
@@ -34,6 +35,7 @@ static int init(bool progress_threads, bool mpi_threads) {
 void farside_end(void) {
   if (!mca_osc_farside_component.allocate) return;
   mca_osc_farside_component.allocate = NULL;
+  farside_skip_bindings(false);
   farside_on_finalize();
 }
 

@@ -7,7 +7,7 @@
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/runtime/mpiruntime.h"
 #include "ompi/win/win.h"
-#include "osc/ompi/bridge.h"
+#include "osc/ompi/binding.h"
 #include "osc/ompi/versions.h"
 
 struct module {
@@ -169,5 +169,6 @@ int farside_select(struct ompi_win_t* win, void** base, size_t size, int unit, s
   ++listed_windows;
   *model = MPI_WIN_UNIFIED;
   farside_on_created(win);
+  farside_prepare_fast_paths(win, flavor);
   return OMPI_SUCCESS;
 }

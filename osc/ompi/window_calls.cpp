@@ -1,7 +1,7 @@
 // The MPI_Win calls that move no data.
-#include <memory_resource>
+#include "osc/ompi/window_calls.hpp"
 
-#include "osc/ompi/errors.hpp"
+#include <memory_resource>
 
 using namespace farside;
 
@@ -14,13 +14,6 @@ void with_members(MPI_Group group, Call call) {
   std::pmr::vector<uint64_t> names(static_cast<size_t>(farside_group_size(group)), &memory);
   for (size_t i = 0; i < names.size(); ++i) names[i] = farside_group_member(group, static_cast<int>(i));
   call(names);
-}
-
-// After a flush, no later load passes an earlier store. A local one orders all else, which on x86 costs nothing.
-int finish_flush(MPI_Win win, Level level) {
-  level == Level::remote ? std::atomic_thread_fence(std::memory_order_seq_cst)
-                         : std::atomic_thread_fence(std::memory_order_acq_rel);
-  return succeed_and_serve(win);
 }
 
 [[gnu::noinline]] int flush_in_full(int rank, MPI_Win win, Level level) noexcept {
@@ -36,8 +29,6 @@ int finish_flush(MPI_Win win, Level level) {
     finish_flush(win, level);
   });
 }
-
-LockMode mode_of(int type) { return type == MPI_LOCK_EXCLUSIVE ? LockMode::exclusive : LockMode::shared; }
 
 [[gnu::noinline]] int lock_in_full(int type, int rank, int assertion, MPI_Win win) noexcept {
   return guarded(win, "MPI_Win_lock", [&](Window& window) {
@@ -62,6 +53,11 @@ int flush_all(MPI_Win win, Level level) {
 
 }  // namespace
 
+// Loads and stores reach a shared window too, and programs count on finding an accumulate there at once.
+void farside_prepare_fast_paths(MPI_Win win, int flavor) {
+  if (!farside_is_threaded() && flavor != MPI_WIN_FLAVOR_SHARED) epochs_of(win).allow_queue();
+}
+
 void farside_start_counting(MPI_Win win) { window_of(win).start_counting(); }
 
 uint64_t farside_read_counter(MPI_Win win, int route, int counter) {
@@ -77,6 +73,7 @@ int farside_flush_all(MPI_Win win) { return flush_all(win, Level::remote); }
 int farside_flush_local_all(MPI_Win win) { return flush_all(win, Level::local); }
 
 int farside_sync(MPI_Win win) {
+  epochs_of(win).close_queue();
   window_of(win).sync();
   return succeed_and_serve(win);
 }
@@ -91,11 +88,13 @@ int farside_sync(MPI_Win win) {
 }
 
 int farside_lock_all(int assertion, MPI_Win win) {
+  if (epochs_of(win).try_lock_all((assertion & MPI_MODE_NOCHECK) == 0)) return MPI_SUCCESS;
   return guarded(win, "MPI_Win_lock_all",
                  [&](Window& window) { window.lock_all((assertion & MPI_MODE_NOCHECK) == 0); });
 }
 
 int farside_unlock_all(MPI_Win win) {
+  if (epochs_of(win).try_unlock_all()) return succeed_and_serve(win);
   return guarded(win, "MPI_Win_unlock_all", [&](Window& window) {
     window.unlock_all();
     succeed_and_serve(win);

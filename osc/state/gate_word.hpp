@@ -60,6 +60,16 @@ class SharedGate {
   GateWord look() const { return GateWord::of(word_.load()); }
   // Once called, it must be called until it returns true.
   bool advance(GateClaim& claim, Clock::time_point now) { return advance_claim(word_, claim, now); }
+  // Gives up if anybody is in the way, or waits.
+  bool try_enter_for_lock_all() {
+    uint64_t seen = word_.load(std::memory_order_relaxed);
+    GateWord word = GateWord::of(seen);
+    if (word.asking != 0) return false;
+    GateClaim claim(GateSide::lock_all, true);
+    claim.step(word, kNotYet);
+    return claim.is_held() && word_.compare_exchange_strong(seen, word.bits());
+  }
+  // Also a full memory fence.
   void leave() { word_.fetch_sub(1); }
   void set_ready() {
     GateWord ready{};

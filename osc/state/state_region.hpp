@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "common/address.hpp"
-#include "common/spin_lock.hpp"
+#include "osc/state/accumulate_locks.hpp"
 #include "osc/state/gate_word.hpp"
 #include "osc/state/region_table.hpp"
 
@@ -41,8 +41,7 @@ struct StateRegion {
 
   alignas(kCacheLine) WindowLock lock;
   alignas(kCacheLine) SharedGate gate;  // Only rank 0's is used.
-  // Every accumulate holds this, whoever runs it and however small it is: one mechanism for each location.
-  alignas(kCacheLine) SpinLock accumulate_lock;
+  AccumulateLocks accumulate_locks;
   // Fences that the owner has left. Nothing of a later epoch may touch its memory before that.
   alignas(kCacheLine) std::atomic<uint32_t> fences{0};
   // Set for good once any of the owner's memory is on a device, which no cross-memory call reaches.

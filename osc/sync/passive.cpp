@@ -13,6 +13,11 @@ void PassiveSync::begin(Guard& guard, EpochKind kind) {
   epochs_.begin(kind);
 }
 
+void PassiveSync::close(Peer& peer) {
+  if (peer.reach.lock == LockWay::cpu && allows_quick_locks()) epochs_.allow_quick_lock(peer);
+  completion_.close(peer);
+}
+
 void PassiveSync::lock(Guard& guard, int rank, std::optional<LockMode> mode) {
   Peer& peer = peers_[rank];
   begin(guard, EpochKind::lock);
@@ -31,8 +36,7 @@ void PassiveSync::unlock(Guard& guard, int rank) {
   locks_.begin_release(guard, peer, held);
   locks_.end_release(guard, peer, held);
   if (held == Hold::none || peer.reach.lock == LockWay::message) std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (peer.reach.lock == LockWay::cpu && !threaded_ && !hints_.no_locks) epochs_.allow_quick_lock(peer);
-  completion_.close(peer);
+  close(peer);
   if (!epochs_.first_open()) epochs_.end();
   completion_.throw_targets_error();
 }
@@ -40,7 +44,7 @@ void PassiveSync::unlock(Guard& guard, int rank) {
 void PassiveSync::lock_all(Guard& guard, bool checks) {
   begin(guard, EpochKind::lock_all);
   if (checks) locks_.enter_gate(guard);
-  is_in_gate_ = checks;
+  epochs_.set_in_gate(checks);
 }
 
 void PassiveSync::unlock_all(Guard& guard) {
@@ -49,10 +53,11 @@ void PassiveSync::unlock_all(Guard& guard) {
     locks_.begin_release(guard, *peer, Hold::none);
   while (Peer* peer = epochs_.first_open()) {
     locks_.end_release(guard, *peer, Hold::none);
-    completion_.close(*peer);
+    close(*peer);
   }
-  if (!is_in_gate_ || !peers_[0].state) std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (is_in_gate_) locks_.leave_gate(guard);
+  if (!epochs_.is_in_gate() || !peers_[0].state) std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (epochs_.is_in_gate()) locks_.leave_gate(guard);
+  if (allows_quick_locks() && peers_[0].state) epochs_.allow_quick_lock_all(peers_[0].state->gate);
   epochs_.end();
   completion_.throw_targets_error();
 }

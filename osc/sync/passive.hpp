@@ -30,6 +30,8 @@ class PassiveSync {
 
  private:
   void begin(Guard& guard, EpochKind kind);
+  bool allows_quick_locks() const { return !threaded_ && !hints_.no_locks; }
+  void close(Peer& peer);
 
   Peers& peers_;
   Epochs& epochs_;
@@ -39,7 +41,6 @@ class PassiveSync {
   Observer& observer_;
   const Hints& hints_;
   bool threaded_;
-  bool is_in_gate_ = false;
 };
 
 }  // namespace farside

@@ -160,5 +160,56 @@ TEST_P(Atomics, WideElementsAreNeverTorn) {
   EXPECT_TRUE(std::all_of(read.begin(), read.end(), [](const Complex& z) { return z.real == z.imaginary; }));
 }
 
+// Long enough for the queue, with each kind of call that must not pass it.
+TEST_P(Atomics, BurstsKeepTheirOrder) {
+  constexpr int count = 50;
+  const Window window(kind(), count * sizeof(int));
+  std::vector<int> expected(count);
+  std::vector<int> operands(scaled(40000));
+  std::iota(operands.begin(), operands.end(), 1);
+  window.epoch([&] {
+    for (const int& operand : operands) {
+      const int index = operand * 7 % count;
+      const MPI_Aint where = window.at(world.next, index * sizeof(int));
+      const bool replaces = operand % 3 == 0;
+      MPI_Accumulate(&operand, 1, MPI_INT, world.next, where, 1, MPI_INT, replaces ? MPI_REPLACE : MPI_SUM, window);
+      expected[index] = replaces ? operand : expected[index] + operand;
+      if (operand % 900 == 0) {
+        EXPECT_EQ(window.fetch_and_op(0, MPI_SUM, world.next, index), expected[index]);
+      } else if (operand % 900 == 300) {
+        EXPECT_EQ(window.compare_and_swap(0, -1, world.next, index), expected[index]);
+      } else if (operand % 900 == 600) {
+        MPI_Win_flush(world.next, window);
+        EXPECT_EQ(window.get(world.next, index), expected[index]);
+      }
+    }
+  });
+  EXPECT_EQ(std::vector(window.data<int>(), window.data<int>() + count), expected);
+}
+
+// Ranks map the memory at different addresses, and each must still take the same lock for an element.
+TEST_P(Atomics, WordsAndLongSumsOverSeveralLocksLoseNothing) {
+  constexpr int count = 40 * kib;
+  constexpr int apart = 1021;
+  const int rounds = scaled(60);
+  const std::vector<int64_t> ones(count, 1);
+  for (const int shift : {0, 4}) {
+    const Window window(kind(), count * sizeof(int64_t) + shift);
+    window.epoch([&] {
+      for (int round = 0; round < rounds; ++round) {
+        MPI_Accumulate(ones.data(), count, MPI_INT64_T, 0, window.at(0, shift), count, MPI_INT64_T, MPI_SUM, window);
+        for (int i = 0; i < 10 * count; i += apart) {
+          const MPI_Aint where = window.at(0, shift + i / apart / 10 * apart * sizeof(int64_t));
+          MPI_Accumulate(ones.data(), 1, MPI_INT64_T, 0, where, 1, MPI_INT64_T, MPI_SUM, window);
+        }
+      }
+    });
+    std::vector<int64_t> expected(count, int64_t{rounds} * world.size);
+    for (int i = 0; i < 10 * count; i += apart) expected[i / apart / 10 * apart] += int64_t{rounds} * world.size;
+    const auto* bytes = reinterpret_cast<const uint8_t*>(expected.data());
+    EXPECT_TRUE(world.rank != 0 || same_bytes(window.data() + shift, {bytes, count * sizeof(int64_t)})) << shift;
+  }
+}
+
 }  // namespace
 }  // namespace farside::test

@@ -96,5 +96,26 @@ TEST_P(LockAll, ReadersPassAWriterThatWaitsForAnotherReader) {
   }
 }
 
+// From the second round on, a single thread opens and closes these epochs on the fast path.
+TEST_P(LockAll, RepeatedEpochsExcludeWritersAndEnd) {
+  const Window window(kind(), 8);
+  MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+  for (int round = 1; round <= scaled(200); ++round) {
+    const int target = round % world.size;
+    if (round % 5 == world.rank) {
+      MPI_Win_lock(MPI_LOCK_EXCLUSIVE, target, 0, window);
+      window.put(round, target, 0);
+      MPI_Win_flush(target, window);
+      window.put(round, target, 1);
+      MPI_Win_unlock(target, window);
+    }
+    EXPECT_EQ(MPI_Win_lock_all(0, window), MPI_SUCCESS);
+    for (const int read : {target, 0}) EXPECT_EQ(window.get(read, 0), window.get(read, 1));
+    EXPECT_EQ(MPI_Win_unlock_all(window), MPI_SUCCESS);
+    EXPECT_EQ(error_class(MPI_Put(&round, 1, MPI_INT, target, window.at(target), 1, MPI_INT, window)),
+              MPI_ERR_RMA_SYNC);
+  }
+}
+
 }  // namespace
 }  // namespace farside::test

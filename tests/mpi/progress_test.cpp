@@ -234,5 +234,19 @@ TEST_P(Polling, SyncServesPointToPointTraffic) {
   });
 }
 
+TEST_P(Progress, BurstOfAccumulatesArrivesWhileTheOriginComputes) {
+  constexpr int count = 10000;
+  const Window window(kind(), 16);
+  window.epoch([&] {
+    for (int i = 0; i < count && world.rank == 0; ++i)
+      MPI_Accumulate(&one, 1, MPI_INT, 1, window.at(1, 4 * counter), 1, MPI_INT, MPI_SUM, window);
+    while (world.rank == 0 && window.local(done) == 0) dawdle();
+    if (world.rank != 1) return;
+    poll_until([&] { return window.local(counter) == count; });
+    window.put(one, 0, done);
+  });
+  EXPECT_EQ(window.local(counter), world.rank == 1 ? count : 0);
+}
+
 }  // namespace
 }  // namespace farside::test

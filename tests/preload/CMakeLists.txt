@@ -1,0 +1,23 @@
+if(FARSIDE_SANITIZE)
+  return()
+endif()
+
+add_library(counting_tool SHARED counting_tool.c)
+add_executable(hot_calls hot_calls.c)
+add_executable(hot_calls_with_linked_tool hot_calls.c)
+add_executable(hot_calls_with_static_tool hot_calls.c counting_tool.c)
+target_link_libraries(hot_calls_with_linked_tool PRIVATE counting_tool)
+foreach(target counting_tool hot_calls hot_calls_with_linked_tool hot_calls_with_static_tool)
+  target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
+  target_link_libraries(${target} PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
+  add_dependencies(job_programs ${target})
+endforeach()
+
+add_library(other_mpi SHARED other_mpi.c)
+add_library(other_mpi_user SHARED other_mpi_user.c)
+target_link_libraries(other_mpi_user PRIVATE other_mpi)
+add_dependencies(job_programs other_mpi_user)
+
+farside_job_test(preload -m unittest --verbose test_preload)
+set_property(TEST preload APPEND PROPERTY ENVIRONMENT FARSIDE_HAS_UCX=0 PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(preload PROPERTIES LABELS second_host)
