@@ -5,22 +5,16 @@
 #include "common/trace.hpp"
 
 namespace farside {
-namespace {
 
-// Fewer operations are not worth a change.
-constexpr uint64_t kManyOperations = 1000;
-constexpr size_t kCrossMemoryRoute = 1;
-
-const char* hint_for(size_t route, RouteCounts& counts) {
-  if (counts[Counter::operations] < kManyOperations) return nullptr;
-  if (route == kCrossMemoryRoute) return "memory from MPI_Alloc_mem or MPI_Win_allocate would take the mapped route";
-  if (2 * counts[Counter::round_trips] > counts[Counter::operations]) {
+const char* hint_for(uint64_t operations, uint64_t round_trips, bool on_private_memory) {
+  // Fewer are not worth a change.
+  constexpr uint64_t kManyOperations = 1000;
+  if (operations < kManyOperations) return nullptr;
+  if (on_private_memory) return "memory from MPI_Alloc_mem or MPI_Win_allocate would take the mapped route";
+  if (2 * round_trips > operations)
     return "most operations wait for a round trip of their own; issue several before each flush or unlock";
-  }
   return nullptr;
 }
-
-}  // namespace
 
 void Summary::add(const std::string& title, const WindowCounts& counts) {
   WindowCounts& total = by_title_[title];
@@ -41,7 +35,9 @@ void Summary::print() {
     for (size_t route = 0; route < counts.size(); ++route) {
       if (counts[route].values == RouteCounts().values) continue;
       row(counts[route].values, kRouteNames[route], title);
-      if (const char* hint = hint_for(route, counts[route])) trace::line("hint: ", hint);
+      if (const char* hint = hint_for(counts[route][Counter::operations], counts[route][Counter::round_trips],
+                                      route == kCrossMemoryRoute))
+        trace::line("hint: ", hint);
     }
   }
 }

@@ -23,6 +23,11 @@ struct RouteCounts {
 inline constexpr std::array<std::string_view, 4> kRouteNames{"mapped", "cross-memory", "accelerated",
                                                              "non-accelerated"};
 
+constexpr size_t kCrossMemoryRoute = 1;
+
+// Null if there is no advice.
+const char* hint_for(uint64_t operations, uint64_t round_trips, bool on_private_memory);
+
 using WindowCounts = std::array<RouteCounts, kRouteNames.size()>;
 
 // The counts of the windows that are gone. Windows with one title share a row, since some programs make thousands.

@@ -22,7 +22,8 @@ std::ostream& operator<<(std::ostream& out, const Settings& settings) {
   return out << "btl=" << name_of(settings.btl) << " cpu_atomics=" << settings.cpu_atomics
              << " cross_memory=" << settings.cross_memory << " progress_thread=" << settings.progress_thread
              << " tcp_lanes=" << settings.tcp_lanes << " ranks_per_host=" << settings.ranks_per_host
-             << " stall_seconds=" << settings.stall_seconds << " timeout_seconds=" << settings.timeout_seconds;
+             << " stall_seconds=" << settings.stall_seconds << " timeout_seconds=" << settings.timeout_seconds
+             << " strict=" << settings.strict << " profile=" << settings.profile;
 }
 
 size_t parse_choice(std::string_view what, std::string_view value, std::span<const std::string_view> names) {

@@ -18,6 +18,8 @@ struct Settings {
   bool cross_memory = true;
   bool progress_thread = true;
   bool tcp_lanes = true;
+  bool strict = false;
+  bool profile = false;
   int32_t ranks_per_host = 0;
   int32_t stall_seconds = 0;
   int32_t timeout_seconds = 0;

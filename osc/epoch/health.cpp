@@ -14,6 +14,9 @@ constexpr std::array kWaitNames{"the lock of",
                                 "room in the flow window to",
                                 "the btl to send to"};
 
+// In place of a lost rank, in a pong that no ping has asked for.
+constexpr int32_t kLockIsBusy = -2;
+
 // Whether a btl still uses a buffer of the program's for the peer.
 bool is_lent_to(const Peer& peer) {
   return peer.channel->outbox().unsent().borrowing > 0 || (peer.rdma && peer.rdma->has_outstanding(Level::local));
@@ -23,6 +26,8 @@ bool is_lent_to(const Peer& peer) {
 
 void Health::check(Wait& wait, Clock::time_point now) {
   if (!wait.since) wait.since = now;
+  if (!wait.has_timer && observer_.is_timing())
+    observer_.note_wait(wait.peer, std::exchange(wait.timed_until, now).value_or(now), now, false, false);
   if (now - *wait.since > kWatchInterval) expect(wait.peer, now);
   throw_if_peer_lost();
 
@@ -100,11 +105,17 @@ void Health::receive(Peer& peer, FrameKind kind, HealthNote note) {
     look_for_loss();
     return send_pong(peer);
   }
+  if (note.lost == kLockIsBusy) return observer_.note_busy_lock(peer);
   peer.liveness.is_pinged = false;
   peer.liveness.lock_holder = note.lock_holder;
   if (note.lost < 0 || note.lost >= peers_.team().size()) return;
   lose(note.lost,
        note.lost == peer.rank ? "it has failed to serve this window" : text("rank ", peer.rank, " has lost it"));
+}
+
+void Health::tell_of_busy_lock(Peer& origin) {
+  peers_.channel(origin).link().send_unordered(FrameKind::pong, HealthNote{.lost = kLockIsBusy},
+                                               peers_.team().engine().agenda().aside);
 }
 
 void Health::send_pong(Peer& peer) {

@@ -20,17 +20,40 @@ struct Wait {
   Peer* peer;  // May be null.
   std::optional<Clock::time_point> since{};
   bool has_spoken = false;
+  bool has_timer = false;
+  std::optional<Clock::time_point> timed_until{};  // If it has none.
 };
 
 class Health {
  public:
-  Health(Peers& peers, const Observer& observer, const CallLock& lock)
-      : peers_(peers), observer_(observer), lock_(lock) {}
+  // Tells the observer how long it has lived. It must end under the guard.
+  class Timer {
+   public:
+    Timer(Health& health, const Peer* peer, bool is_for_lock = false)
+        : observer_(health.observer_), peer_(peer), is_for_lock_(is_for_lock) {
+      if (observer_.is_timing()) since_ = Clock::now();
+    }
+    Timer(const Timer&) = delete;
+    Timer& operator=(const Timer&) = delete;
+    ~Timer() {
+      if (since_) observer_.note_wait(peer_, *since_, Clock::now(), is_for_lock_, true);
+    }
+
+   private:
+    Observer& observer_;
+    const Peer* peer_;
+    bool is_for_lock_;
+    std::optional<Clock::time_point> since_;
+  };
+
+  Health(Peers& peers, Observer& observer, const CallLock& lock) : peers_(peers), observer_(observer), lock_(lock) {}
 
   // Throws if the window loses a rank.
   template <class Done>
   void await(Guard& guard, Wait::For what, Peer* peer, Done done) {
-    Wait wait{what, peer};
+    if (done()) return;
+    const Timer timer(*this, peer, what == Wait::For::lock);
+    Wait wait{.what = what, .peer = peer, .has_timer = true};
     guard.wait_until(done, [&](Clock::time_point now) { check(wait, now); });
   }
   void check(Wait& wait, Clock::time_point now);
@@ -51,6 +74,8 @@ class Health {
   void watch(Clock::time_point now);
   void break_down(const Error& error) noexcept;
   void receive(Peer& peer, FrameKind kind, HealthNote note);
+  // Only the target knows that a lock by message has to wait.
+  void tell_of_busy_lock(Peer& origin);
 
  private:
   struct Loss {
@@ -66,7 +91,7 @@ class Health {
   bool give_up();
 
   Peers& peers_;
-  const Observer& observer_;
+  Observer& observer_;
   const CallLock& lock_;
   bool is_closing_ = false;
   Clock::time_point last_watch_;

@@ -67,8 +67,42 @@ void Observer::explain_routes() const {
 }
 
 void Observer::turn_on() {
-  is_on_ = true;
+  is_on_ = is_timing_ = true;
   epochs_.slow_down();
+}
+
+uint64_t Observer::total(Counter counter) {
+  uint64_t sum = 0;
+  for (RouteCounts& counts : counts_) sum += counts[counter];
+  return sum;
+}
+
+bool Observer::has_private_neighbours() const {
+  return peers_.policy().flavor == Flavor::create &&
+         std::ranges::any_of(peers_.team().ranks_on_this_host(), [&](int rank) {
+           return peers_.known(rank) && peers_.known(rank)->route.path.index() == kCrossMemoryRoute;
+         });
+}
+
+void Observer::start_timing(std::function<void(const Waited&)> listener) {
+  is_timing_ = true;
+  if (listener) listener_ = std::move(listener);
+}
+
+void Observer::note_wait(const Peer* peer, Clock::time_point since, Clock::time_point until, bool is_for_lock,
+                         bool is_over) noexcept {
+  if (peer && busy_lock_ == std::pair(peer, peer->epochs_closed)) {
+    is_for_lock = true;
+    if (is_over) busy_lock_ = {};
+  }
+  // A wait for no one rank is for messages.
+  waited_[peer ? peer->route.path.index() : waited_.size() - 1] += std::chrono::nanoseconds(until - since).count();
+  if (listener_) attempt([&] { listener_({since, until, peer ? peer->rank : -1, is_for_lock}); });
+}
+
+void Observer::note_busy_lock(const Peer& peer) {
+  count(peer, Counter::lock_waits);
+  busy_lock_ = {&peer, peer.epochs_closed};
 }
 
 void Observer::sum_up(Summary& summary) {

@@ -48,7 +48,7 @@ bool forgive(MPI_Win win, Slip slip) {
       "an operation leaves its target's part of a shared window, and is carried out on the next ranks' parts"};
   static_assert(kWarnings.size() == static_cast<size_t>(Slip::beyond_target) + 1);
   static std::array<std::atomic<bool>, kWarnings.size()> is_told{};
-  if (farside_error_handler(win) != MPI_ERRORS_ARE_FATAL) return false;
+  if (farside_error_handler(win) != MPI_ERRORS_ARE_FATAL || window_of(win).checked) return false;
   const auto index = static_cast<size_t>(slip);
   if (!is_told[index].load(std::memory_order_relaxed) && !is_told[index].exchange(true))
     warn_once(text("slip_", index), text(window_of(win).observer().who(), " breaks a rule of MPI: ", kWarnings[index]));

@@ -14,7 +14,7 @@ bool is_fatal(MPI_Errhandler handler);
 
 // Says so, once for each key and host. Keys are letters, digits and underscores.
 void warn_once(std::string_view key, std::string_view warning);
-// Only under the default handler: a program that has set its own gets the error.
+// Only under the default handler: a program that has set its own gets the error, as does a strict one.
 bool forgive(MPI_Win win, Slip slip);
 
 template <class Body>

@@ -2,6 +2,7 @@
 
 #include "osc/ompi/device_calls.hpp"
 #include "osc/ompi/errors.hpp"
+#include "osc/ompi/strict.hpp"
 #include "osc/ompi/types.hpp"
 
 namespace farside::general {
@@ -47,7 +48,10 @@ Element common_element(Element a, Element b, Op op) {
 }
 
 void perform(MPI_Win win, const Target& target, Operation& operation, MPI_Request* request) {
-  if (farside_has_accelerator() && try_staged(win, target.rank, target.displacement, operation, request)) return;
+  if (has_detours) [[unlikely]] {
+    if (window_of(win).checked) return strict::perform(win, target.rank, target.displacement, operation, request);
+    if (try_staged(win, target.rank, target.displacement, operation, request)) return;
+  }
   if (request) {
     *request = begin(win, target.rank, target.displacement, operation);
   } else {

@@ -13,6 +13,9 @@
 
 namespace farside::general {
 
+// Whether there is an accelerator, or the checks are strict.
+inline bool has_detours = false;
+
 int put(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win) noexcept;
 int get(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win) noexcept;
 int accumulate(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win) noexcept;

@@ -4,7 +4,11 @@
 
 #include "common/trace.hpp"
 #include "osc/ompi/errors.hpp"
+#include "osc/ompi/general_calls.hpp"
+#include "osc/ompi/parameters.h"
+#include "osc/ompi/profile.hpp"
 #include "osc/ompi/read_settings.hpp"
+#include "osc/ompi/strict.hpp"
 #include "osc/ompi/types.hpp"
 #include "osc/setup/tune.hpp"
 
@@ -31,6 +35,7 @@ int forget_team(MPI_Comm comm, int, void*, void*) {
   std::unique_lock guard(process->mutex);
   const auto forgotten = process->teams.extract(comm);
   guard.unlock();
+  if (farside_parameters.strict) strict::forget(comm);
   return MPI_SUCCESS;
 }
 
@@ -117,6 +122,8 @@ void farside_on_init() {
   process = new Process;
   trace::set_rank(farside_job_rank());
   load_named_types();
+  general::has_detours = farside_has_accelerator() || farside_parameters.strict;
+  profile::begin();
   try {
     read_topics();  // MPI_Alloc_mem may come before any window.
   } catch (const Error&) {
@@ -137,6 +144,8 @@ void farside_on_finalize() {
   if (!ending->abandoned_titles.empty())
     trace::line("MPI_Finalize closes what the program has not freed: ", ending->abandoned_titles);
   ending.reset();
+  if (farside_parameters.strict) strict::end();
+  profile::end();
   drop_compiled_types();
   ledger::report_leaks();
 }
@@ -147,6 +156,7 @@ int farside_on_progress() {
 }
 
 bool farside_can_serve(MPI_Comm comm, int flavor) {
+  profile::note_query();
   try {
     if (!known_team(comm) && ompi::Communicator(comm).least(farside_only_ucx_knows_devices() ? 0 : 1) == 0) {
       if (trace::enabled(trace::Topic::windows))
@@ -177,7 +187,13 @@ int farside_on_create(MPI_Win win, void** base, size_t size, int unit, MPI_Comm 
                                 .epochs = tail ? static_cast<ModuleTail*>(tail) + 1 : nullptr,
                                 .read_hints = [&] { return read_hints(win); },
                                 .forgive = [win](Slip slip) { return forgive(win, slip); }};
-    Window* window = Window::create(team_of(comm), communicator, request).release();
+    const Ref<Team> team = team_of(comm);
+    const Settings& settings = team->engine().settings();
+    auto checked = settings.strict ? strict::prepare(win, comm) : nullptr;
+    auto profiled = settings.profile ? profile::prepare(win, comm, request.flavor) : nullptr;
+    Window* window = Window::create(team, communicator, request).release();
+    window->checked = std::move(checked);
+    window->profiled = std::move(profiled);
     static_cast<ModuleTail*>(tail)->window = window;
     if (base) *base = window->base();
     return MPI_SUCCESS;
@@ -194,6 +210,8 @@ void farside_on_created(MPI_Win win) {
   for (size_t i = 0; i < Hints::kKeys.size(); ++i) {
     farside_subscribe(win, Hints::kKeys[i].name, hints.given[i] ? nullptr : Hints::kKeys[i].initial);
   }
+  if (window_of(win).checked) strict::wrap_calls(win);
+  profile::wrap_calls(win);
 }
 
 bool farside_on_info(MPI_Win win, const char* key, const char* value) {
@@ -207,11 +225,13 @@ int farside_on_free(MPI_Win win) {
       if (window.team().rank() == 0)
         process->abandoned_titles += text(process->abandoned_titles.empty() ? "" : ", ", window.observer().title());
       window.team().engine().stop_thread();
+      profile::sum_up(window);
       window.abandon();
       process->abandoned.emplace_back(&window);
       return;
     }
     window.close();
+    profile::sum_up(window);
     delete &window;
   });
 }

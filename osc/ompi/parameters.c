@@ -10,12 +10,17 @@ static const struct farside_parameters defaults = {.priority = 150, /* Above eve
                                                    .btl = "auto",
                                                    .device = "",
                                                    .trace = "",
+                                                   .timeline = "",
                                                    .cpu_atomics = true,
                                                    .cross_memory = true,
                                                    .progress_thread = true,
                                                    .tcp_lanes = true,
                                                    .stall_seconds = 120,
                                                    .timeout_seconds = 900};
+
+bool farside_wants_profile(void) {
+  return farside_parameters.profile || (farside_parameters.timeline && *farside_parameters.timeline);
+}
 
 static void add_parameter(const char* name, mca_base_var_type_t type, void* storage, const char* help) {
   mca_base_component_var_register(&mca_osc_farside_component.super.osc_version, name, help, type, NULL, 0, 0,
@@ -43,6 +48,12 @@ void farside_register_parameters(void) {
                 "A call that has waited this long says what for (0: never)");
   add_parameter("timeout_seconds", MCA_BASE_VAR_TYPE_INT, &farside_parameters.timeout_seconds,
                 "A rank on another host whose progress thread does not answer for this long is an error (0: never)");
+  add_parameter("strict", MCA_BASE_VAR_TYPE_BOOL, &farside_parameters.strict,
+                "Report conflicting operations and misused buffers, and deliver fetched data only at completion");
+  add_parameter("profile", MCA_BASE_VAR_TYPE_BOOL, &farside_parameters.profile,
+                "Print at the end where the job has waited");
+  add_parameter("timeline", MCA_BASE_VAR_TYPE_STRING, (void*)&farside_parameters.timeline,
+                "Profile, and write each wait to this Chrome trace file");
   add_parameter(
       "trace", MCA_BASE_VAR_TYPE_STRING, (void*)&farside_parameters.trace,
       "What to print on standard error, as a comma-separated list: windows, addresses, connect, summary, refs, memory");

@@ -11,6 +11,7 @@ struct farside_parameters {
   char* btl;
   char* device;
   char* trace;
+  char* timeline;
   int priority;
   int ranks_per_host;
   int stall_seconds;
@@ -19,6 +20,8 @@ struct farside_parameters {
   bool cross_memory;
   bool progress_thread;
   bool tcp_lanes;
+  bool strict;
+  bool profile;
 };
 extern struct farside_parameters farside_parameters;
 
@@ -26,6 +29,7 @@ extern struct farside_parameters farside_parameters;
 const char* farside_btl_help(void);
 
 void farside_register_parameters(void);
+bool farside_wants_profile(void);
 
 #ifdef __cplusplus
 }

@@ -76,6 +76,8 @@ Settings read_settings() {
           .cross_memory = given.cross_memory,
           .progress_thread = given.progress_thread,
           .tcp_lanes = given.tcp_lanes,
+          .strict = given.strict,
+          .profile = farside_wants_profile(),
           .ranks_per_host = natural("ranks_per_host", given.ranks_per_host),
           .stall_seconds = natural("stall_seconds", given.stall_seconds),
           .timeout_seconds = natural("timeout_seconds", given.timeout_seconds)};

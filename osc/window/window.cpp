@@ -67,7 +67,9 @@ void Window::receive(const FrameHeader& header, Frame body) {
   if (header.kind == FrameKind::ping || header.kind == FrameKind::pong) {
     health_.receive(sender, header.kind, FrameReader(body).read<HealthNote>().value_or(HealthNote{}));
   } else if (header.kind != FrameKind::gate) {
+    const bool may_tell = observer_.is_timing() && !channel.waits_for_lock();
     channel.receive(header, body);
+    if (may_tell && channel.waits_for_lock()) health_.tell_of_busy_lock(sender);
   } else if (const std::optional<GateNote> note = FrameReader(body).read<GateNote>()) {
     peers_.gate().receive(source, *note);
   }

@@ -11,6 +11,9 @@
 
 namespace farside {
 
+class CheckedWindow;
+struct ProfiledWindow;
+
 struct WindowRequest {
   Flavor flavor;
   std::byte* base;  // For Flavor::create.
@@ -43,6 +46,14 @@ class Window final : private Inbox {
 
   Team& team() const { return *team_; }
   const Observer& observer() const { return observer_; }
+  template <class Look>
+  auto observe(Look look) {
+    const Guard guard = enter();
+    return look(observer_);
+  }
+  uint64_t token() const { return peers_.token(); }
+  Flavor flavor() const { return peers_.policy().flavor; }
+  uint32_t unit_of(int rank) const { return peers_.record(rank).unit; }
   std::byte* base() { return own_.exposure().memory.start.own_pointer(); }
   const Tolerance& tolerance() const { return tolerance_; }
   const Hints& hints() const { return hints_; }
@@ -126,6 +137,11 @@ class Window final : private Inbox {
   PscwSync pscw_{peers_, epochs_, admission_, health_, completion_};
   std::vector<StoredFrame> early_frames_;  // From ranks that finished creating the window first.
   ledger::Entry entry_{ledger::Kind::heap, "window", this, sizeof(Window)};
+
+ public:
+  // The tools' state. Null unless they are on.
+  std::shared_ptr<CheckedWindow> checked;
+  std::shared_ptr<ProfiledWindow> profiled;
 };
 
 }  // namespace farside
