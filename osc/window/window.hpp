@@ -75,6 +75,8 @@ class Window final : private Inbox {
     return access_.perform(*enter(), rank, displacement, operation);
   }
 
+  void open_queue() { completion_.open_queue(); }
+
   void lock(int rank, std::optional<LockMode> mode) { locks_.await_lazy_lock(), passive_.lock(*enter(), rank, mode); }
   void unlock(int rank) { locks_.await_lazy_lock(rank), passive_.unlock(*enter(), rank); }
   void lock_all(bool checks) { locks_.await_lazy_lock(), passive_.lock_all(*enter(), checks); }
