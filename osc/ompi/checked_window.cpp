@@ -63,8 +63,6 @@ CheckedWindow::CheckedWindow(MPI_Win win, MPI_Comm comm, std::unique_ptr<Mail> m
   std::shared_ptr<Circle>& known = checks().circles[comm];
   if (!known) known = std::make_shared<Circle>();
   circle_ = known;
-  circle_->sees_order = sees_order;
-  if (sees_order) __atomic_store_n(&order_library()->after_barrier, &after_barrier, __ATOMIC_RELEASE);
   checks().windows.insert(this);
 }
 
@@ -75,6 +73,8 @@ CheckedWindow::~CheckedWindow() {
 
 void CheckedWindow::begin(uint64_t token) {
   token_ = token;
+  circle_->sees_order = sees_order_;
+  if (sees_order_) __atomic_store_n(&order_library()->after_barrier, &after_barrier, __ATOMIC_RELEASE);
   checks().note_contact();
   phase_start_ = checks().now();
   for (CheckedWindow* other : checks().windows) {
@@ -152,24 +152,25 @@ void CheckedWindow::state(Statements& statements, const Phase* phase) {
   });
 }
 
-CheckedWindow::Statements CheckedWindow::end_active_epoch(const Selection& all, const char* call) {
-  const std::lock_guard guard(checks().mutex);
-  Statements statements;
-  state(statements, nullptr);
-  complete(all, Level::remote, call);
-  checks().note_contact();
-  return statements;
-}
-
 void CheckedWindow::after_fence(const Selection& all) {
-  Comparison comparison = compare(mail_->comm(), end_active_epoch(all, "MPI_Win_fence"), false);
-  const std::lock_guard guard(checks().mutex);
+  Statements statements;
+  std::unique_lock guard(checks().mutex);
+  state(statements, nullptr);
+  complete(all, Level::remote, "MPI_Win_fence");
+  checks().note_contact();
+  guard.unlock();
+  Comparison comparison = compare(mail_->comm(), statements, false);
+  guard.lock();
   comparison.report(token_, Finding::Kind::fence, *this);
 }
 
-void CheckedWindow::after_complete(const Selection& all) {
-  Statements statements = end_active_epoch(all, "MPI_Win_complete");
-  for (const int target : start_group_) mail_->send(target, statements[target].message());
+// First, so that a target need not wait for more than it would otherwise.
+void CheckedWindow::before_complete() {
+  Statements statements;
+  std::unique_lock guard(checks().mutex);
+  state(statements, nullptr);
+  guard.unlock();
+  for (const int target : std::exchange(start_group_, {})) mail_->send(target, statements[target].message());
 }
 
 void CheckedWindow::after_wait() {
@@ -227,7 +228,7 @@ void CheckedWindow::compare_passive(MPI_Comm comm, const Circle& circle, const s
   for (CheckedWindow* window : windows) comparison.report(window->token_, Finding::Kind::order, *window);
 }
 
-// All ranks of the communicator have a circle for it, or none has.
+// All ranks of the communicator take part, or none: they have made its windows together.
 void CheckedWindow::after_barrier(void* handle) {
   const auto comm = static_cast<MPI_Comm>(handle);
   const std::optional<Error> error = attempt([&] {

@@ -53,10 +53,10 @@ class CheckedWindow final : public Findings, public std::enable_shared_from_this
   void report(const Finding& finding) override;
   void note_dropped() override;
 
-  // ---- Without it. Each follows the call that it is named for, and takes all ranks of that. ----
+  // ---- Without it. Each takes all ranks of the call that it is named for. ----
   void after_fence(const Selection& all);
   void after_start(MPI_Group group) { start_group_ = ranks_of(group); }
-  void after_complete(const Selection& all);
+  void before_complete();
   void after_post(MPI_Group group) { post_group_ = ranks_of(group); }
   void after_wait();
   // Keeps the title, for what is found once the window is gone.
@@ -71,7 +71,6 @@ class CheckedWindow final : public Findings, public std::enable_shared_from_this
 
   static void compare_passive(MPI_Comm comm, const Circle& circle, const std::vector<CheckedWindow*>& windows);
   void state(Statements& statements, const Phase* phase);
-  Statements end_active_epoch(const Selection& all, const char* call);
   std::vector<int> ranks_of(MPI_Group group) const;
   std::string title() const;
 

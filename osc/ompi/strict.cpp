@@ -109,6 +109,34 @@ int free_window(MPI_Win win) {
   return MPI_SUCCESS;
 }
 
+// Returns the operation's own request, if it is to have one.
+MPI_Request issue(MPI_Win win, int rank, MPI_Aint displacement, Operation operation, bool has_request,
+                  Buffers::Loan& loan) {
+  CheckedWindow& window = checked(win);
+  const Caller& caller = caller_of(data_call->name);
+  MPI_Request own = nullptr;
+  // A device's buffers are complete at once.
+  if (!farside_has_accelerator() || !try_staged(win, rank, displacement, operation, has_request ? &own : nullptr)) {
+    if (operation.bytes > 0) {
+      const std::lock_guard guard(checks().mutex);
+      loan = checks().buffers.borrow(window, operation, caller, window.rank);
+    }
+    if (has_request) {
+      own = general::begin(win, rank, displacement, operation);
+    } else {
+      window_of(win).perform(rank, displacement, operation);
+    }
+  }
+  if (operation.bytes == 0) return own;
+
+  const uint64_t start = static_cast<uint64_t>(displacement) * window_of(win).unit_of(rank);
+  const std::lock_guard guard(checks().mutex);
+  const uint64_t serial = data_call->serials.emplace_back(checks().next_serial++);
+  checks().buffers.watch(window, rank, serial, data_call->serials.front(), loan);
+  window.add(rank, serial, start, operation, caller);
+  return own;
+}
+
 template <class Call>
 int named(const char* name, Call call) {
   DataCall named{name};
@@ -173,9 +201,9 @@ farside_calls outer_calls() {
                  [&](CheckedWindow& window) { window.after_start(group); });
   };
   calls.complete = [](MPI_Win win) {
-    const Selection issued = issued_to({});
-    return after(inner.complete(win), win, "MPI_Win_complete",
-                 [&](CheckedWindow& window) { window.after_complete(issued); });
+    const char* const name = "MPI_Win_complete";
+    if (const int error = guarded(win, name, [](Window& window) { window.checked->before_complete(); })) return error;
+    return note_contact(flush(name, win, {}, Level::remote, [&] { return inner.complete(win); }), win, name);
   };
   calls.post = [](MPI_Group group, int assertion, MPI_Win win) {
     return after(note_contact(inner.post(group, assertion, win), win, "MPI_Win_post"), win, "MPI_Win_post",
@@ -223,35 +251,21 @@ void wrap_calls(MPI_Win win) {
   if (!std::exchange(relays.is_polling, true)) farside_start_calling(poll_relays);
 }
 
-void perform(MPI_Win win, int rank, MPI_Aint displacement, Operation& operation, MPI_Request* request) {
-  CheckedWindow& window = checked(win);
-  const Caller& caller = caller_of(data_call->name);
-  Operation issued = operation;
+void perform(MPI_Win win, int rank, MPI_Aint displacement, const Operation& operation, MPI_Request* request) {
   Buffers::Loan loan;
-  MPI_Request own = nullptr;
-  // A device's buffers are complete at once.
-  if (!farside_has_accelerator() || !try_staged(win, rank, displacement, issued, request ? &own : nullptr)) {
-    if (operation.bytes > 0) {
-      const std::lock_guard guard(checks().mutex);
-      loan = checks().buffers.borrow(window, issued, caller, window.rank);
-    }
-    request ? void(own = general::begin(win, rank, displacement, issued))
-            : void(window_of(win).perform(rank, displacement, issued));
-  }
-
-  if (operation.bytes > 0) {
-    const uint64_t start = static_cast<uint64_t>(displacement) * window_of(win).unit_of(rank);
+  try {
+    MPI_Request own = issue(win, rank, displacement, operation, request != nullptr, loan);
+    if (!request) return;
+    *request = general::new_request(win);
+    const std::lock_guard guard(relays.mutex);
+    relays.waiting.push_back({own, *request, window_of(win).checked, rank, data_call->serials});
+  } catch (...) {
+    // Any other fault is bad input, for which nothing was issued.
+    const Fault fault = current_error().fault();
     const std::lock_guard guard(checks().mutex);
-    const uint64_t serial = checks().next_serial++;
-    checks().buffers.watch(window, rank, serial, data_call->serials.empty() ? serial : data_call->serials[0],
-                           std::move(loan));
-    data_call->serials.push_back(serial);
-    window.add(rank, serial, start, operation, caller);
+    if (fault == Fault::no_memory || fault == Fault::other) checks().buffers.keep(loan);
+    throw;
   }
-  if (!request) return;
-  *request = general::new_request(win);
-  const std::lock_guard guard(relays.mutex);
-  relays.waiting.push_back({own, *request, window_of(win).checked, rank, data_call->serials});
 }
 
 void forget(MPI_Comm comm) {

@@ -9,7 +9,7 @@ namespace farside::strict {
 std::shared_ptr<CheckedWindow> prepare(MPI_Win win, MPI_Comm comm);
 void wrap_calls(MPI_Win win);
 // In place of Window::perform(). `request` may be null.
-void perform(MPI_Win win, int rank, MPI_Aint displacement, Operation& operation, MPI_Request* request);
+void perform(MPI_Win win, int rank, MPI_Aint displacement, const Operation& operation, MPI_Request* request);
 // A communicator is freed, and its handle may come again.
 void forget(MPI_Comm comm);
 // Once the btls are gone, and with them all that could write to a copy.

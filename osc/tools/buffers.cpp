@@ -93,7 +93,7 @@ Buffers::Loan Buffers::borrow(Findings& window, Operation& operation, const Call
   return loan;
 }
 
-void Buffers::watch(Findings& window, int target, uint64_t serial, uint64_t call, Loan loan) {
+void Buffers::watch(Findings& window, int target, uint64_t serial, uint64_t call, Loan& loan) {
   if (loan.empty()) return;
   for (Watched& buffer : loans_[&window][{target, serial}] = std::move(loan)) {
     room_ -= static_cast<int64_t>(buffer.cost());

@@ -56,7 +56,9 @@ class Buffers {
   // Before the operation is issued. Points its result to a copy. The loan is empty if nothing can be watched.
   Loan borrow(Findings& window, Operation& operation, const Caller& caller, int rank);
   // After it is issued.
-  void watch(Findings& window, int target, uint64_t serial, uint64_t call, Loan loan);
+  void watch(Findings& window, int target, uint64_t serial, uint64_t call, Loan& loan);
+  // For an operation that has failed halfway, and may still write to its copy.
+  void keep(Loan& loan) noexcept { kept_.splice(kept_.end(), loan); }
   // Checks the buffers and delivers the results. `call` names the MPI call that is running.
   void complete(Findings& window, const Selection& selection, const char* call);
 
@@ -69,6 +71,7 @@ class Buffers {
 
   int64_t room_ = 256 * kMiB;
   std::map<Findings*, std::map<std::pair<int, uint64_t>, Loan>> loans_;
+  Loan kept_;
   RangeMap<Watched*> origins_;
   RangeMap<Watched*> results_;
 };

@@ -4,7 +4,10 @@ namespace farside {
 
 Manner Manner::of(const Operation& operation) {
   if (!farside::is_atomic(operation.action)) return {operation.action == Action::put ? Touch::writes : Touch::reads};
-  return {operation.op == Op::no_op ? Touch::reads_atomically : Touch::updates_atomically, operation.element};
+  // Replacing or reading bytes matches any type. ARMCI-MPI makes its puts and gets that way.
+  const bool is_raw = operation.op >= Op::replace && operation.action != Action::compare_swap && size_of(operation.element) == 1;
+  return {operation.op == Op::no_op ? Touch::reads_atomically : Touch::updates_atomically,
+          is_raw ? Element::opaque : operation.element};
 }
 
 // Farside's accumulates are atomic against each other whatever their ops, so only the elements must match.

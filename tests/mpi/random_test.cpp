@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #include <numeric>
 #include <random>
 
@@ -124,7 +126,9 @@ class OperandMaker {
 class Program {
  public:
   Program(const Window& window, const Window& ledger, std::uint64_t seed)
-      : window_(window), ledger_(ledger), dice_(seed), model_(window, seed) {}
+      : window_(window), ledger_(ledger), dice_(seed), model_(window, seed) {
+    if (std::getenv("FARSIDE_TEST_MUTATION")) accesses_before_mutation_ = Dice(~seed).below(200);
+  }
 
   void run_round() {
     constexpr void (Program::*modes[])() = {&Program::fences, &Program::post_and_start, &Program::locks,
@@ -228,7 +232,7 @@ class Program {
     for (const int i : own.permutation(static_cast<int>(targets.size()))) MPI_Win_unlock(targets[i], ledger_);
   }
 
-  void plan(bool allow_requests) {
+  void plan(bool is_passive) {
     origins_.clear();
     targets_.clear();
     std::vector<MPI_Aint> used(world.size);
@@ -243,12 +247,24 @@ class Program {
       used[target] = end;
       for (Access& access : slot) {
         access.offset += start;
-        access.with_request = allow_requests && dice_.one_in(4);
-        if (access.origin == world.rank) add_once(targets_, target);
-        if (target == world.rank) add_once(origins_, access.origin);
-        model_.plan(std::move(access));
+        access.with_request = is_passive && dice_.one_in(4);
+        if (accesses_before_mutation_-- == 0) add_conflict(access, is_passive);
+        add(std::move(access));
       }
     }
+  }
+
+  void add(Access access) {
+    if (access.origin == world.rank) add_once(targets_, access.target);
+    if (access.target == world.rank) add_once(origins_, access.origin);
+    model_.plan(std::move(access));
+  }
+
+  // For the test of the strict checks: a put on the same bytes. Locks might order that of another origin.
+  void add_conflict(const Access& victim, bool is_passive) {
+    const int origin = is_passive ? victim.origin : dice_.below(world.size);
+    add({Call::put, origin, victim.target, victim.offset, victim.remote, victim.remote, {}});
+    if (world.rank == 0) std::fprintf(stderr, "mutation: rank %d writes to rank %d\n", origin, victim.target);
   }
 
   static void add_once(std::vector<int>& ranks, int rank) {
@@ -332,6 +348,7 @@ class Program {
   const Window& ledger_;  // One int for each rank, whose sum stays zero.
   Dice dice_;
   Model model_;
+  int accesses_before_mutation_ = -1;
   std::vector<int> origins_;  // The ranks that access this one in the planned epoch.
   std::vector<int> targets_;  // The ranks that this one accesses.
 };
