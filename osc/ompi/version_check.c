@@ -18,7 +18,8 @@
 #define LAYOUT(type) \
   { #type, OBJ_CLASS(type), sizeof(type) }
 
-/* All whose fields Farside reads. A class tells the size that the running library has for it. */
+/* All whose fields Farside reads. A class tells the size that the running library has for it.
+ * Of a process it reads only the base class; the rest depends on which components Open MPI was built with. */
 static const struct layout {
   const char* name;
   const opal_class_t* running;
@@ -31,7 +32,7 @@ static const struct layout {
                LAYOUT(ompi_datatype_t),
                LAYOUT(ompi_op_t),
                LAYOUT(ompi_group_t),
-               LAYOUT(ompi_proc_t),
+               LAYOUT(opal_proc_t),
                LAYOUT(ompi_request_t),
                LAYOUT(ompi_win_t)};
 

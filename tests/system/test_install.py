@@ -134,6 +134,9 @@ class Launching(UserCase):
     def test_works_from_the_build_tree(self) -> None:
         self.assert_serves([LAUNCHER])
 
+    def test_serves_an_open_mpi_that_was_built_with_other_components(self) -> None:
+        self.assert_serves(["env", f"LD_PRELOAD={BUILD / 'tests/install/larger_procs.so'}", LAUNCHER])
+
     def test_keeps_the_directories_that_exist(self) -> None:
         own = str((BUILD / "components").resolve())
         self.assertEqual(self.component_path(), [own, "SYSTEM_DEFAULT"])
@@ -199,6 +202,11 @@ class Checking(UserCase):
             with self.subTest(name):
                 report = self.as_user([LAUNCHER, "--check"], fails=True, **{f"OMPI_MCA_{name}": value})
                 self.assertRegex(report, expected)
+
+    def test_tells_that_a_build_does_not_fit(self) -> None:
+        odd: Words = ["env", f"LD_PRELOAD={PROGRAMS / 'fake_layout.so'}"]
+        report = self.as_user([*TWO_RANKS, *odd, LAUNCHER, "--check"], fails=True)
+        self.assertRegex(report, r"loads +NO\n.*is not used: .* whose ompi_win_t has")
 
     def test_job_in_which_one_rank_lacks_farside_fails_instead_of_hanging(self) -> None:
         odd = setting_on_rank(1, "OMPI_MCA_osc=^farside")
