@@ -35,8 +35,12 @@ function(farside_configure_ompi source build)
   # The rest saves time, by leaving out parts whose headers do not depend on it.
   set(command ${source}/configure CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER} --enable-debug=${debug}
               --with-max-object-name=${longest_name} --disable-option-checking --disable-dependency-tracking
-              --disable-mpi-fortran --disable-oshmem --disable-io-romio --disable-sphinx --without-prrte --with-ft=no
+              --disable-mpi-fortran --disable-oshmem --disable-io-romio --disable-sphinx --without-prrte
               --enable-mca-no-build=btl,coll,common,fbtl,fcoll,fs,io,mtl,op,osc,pml-ucx,sharedfp,topo)
+  if(FARSIDE_HOST_VERSION GREATER_EQUAL 5)
+    # Without this, the headers refer to symbols that only some installations have. Open MPI 4.1 refuses the value.
+    list(APPEND command --with-ft=no)
+  endif()
   string(SHA1 stamp "${command}")
   if(EXISTS ${build}/${stamp})
     return()
