@@ -10,7 +10,6 @@
 #include "ompi/datatype/ompi_datatype.h"
 #include "ompi/group/group.h"
 #include "ompi/info/info.h"
-#include "ompi/op/op.h"
 #include "ompi/proc/proc.h"
 #include "ompi/request/request.h"
 #include "ompi/win/win.h"
@@ -19,22 +18,16 @@
   { #type, OBJ_CLASS(type), sizeof(type) }
 
 /* All whose fields Farside reads. A class tells the size that the running library has for it.
- * Of a process it reads only the base class; the rest depends on which components Open MPI was built with. */
+ * Of a process it reads only the base class; the rest depends on which components Open MPI was built with. An op's
+ * tables grew in 4.1.2, but Farside reads nothing after the start of the first, and takes its index from Open MPI. */
 static const struct layout {
   const char* name;
   const opal_class_t* running;
   size_t size;
-} layouts[] = {LAYOUT(opal_object_t),
-               LAYOUT(opal_list_t),
-               LAYOUT(opal_pointer_array_t),
-               LAYOUT(opal_infosubscriber_t),
-               LAYOUT(ompi_info_t),
-               LAYOUT(ompi_datatype_t),
-               LAYOUT(ompi_op_t),
-               LAYOUT(ompi_group_t),
-               LAYOUT(opal_proc_t),
-               LAYOUT(ompi_request_t),
-               LAYOUT(ompi_win_t)};
+} layouts[] = {
+    LAYOUT(opal_object_t),  LAYOUT(opal_list_t),     LAYOUT(opal_pointer_array_t), LAYOUT(opal_infosubscriber_t),
+    LAYOUT(ompi_info_t),    LAYOUT(ompi_datatype_t), LAYOUT(ompi_group_t),         LAYOUT(opal_proc_t),
+    LAYOUT(ompi_request_t), LAYOUT(ompi_win_t)};
 
 /* Once for each host. Nothing else in Open MPI may be read. */
 static bool speaks(void) {

@@ -3,12 +3,14 @@ if(FARSIDE_SANITIZE)
   return()
 endif()
 
-# Each component that keeps endpoints adds a field to Open MPI's processes.
-add_library(larger_procs MODULE ../system/fake_layout.c)
-target_compile_definitions(larger_procs PRIVATE ompi_win_t_class=ompi_proc_t_class)
-target_link_libraries(larger_procs PRIVATE MPI::MPI_C)
-set_target_properties(larger_procs PROPERTIES PREFIX "")
-add_dependencies(job_programs larger_procs)
+# These grow with Open MPI's release and components, behind all that Farside reads.
+foreach(class op proc)
+  add_library(larger_${class} MODULE ../system/fake_layout.c)
+  target_compile_definitions(larger_${class} PRIVATE ompi_win_t_class=ompi_${class}_t_class)
+  target_link_libraries(larger_${class} PRIVATE MPI::MPI_C)
+  set_target_properties(larger_${class} PROPERTIES PREFIX "")
+  add_dependencies(job_programs larger_${class})
+endforeach()
 
 foreach(subject internal_headers slurm)
   farside_job_test(install.${subject} -m unittest discover --verbose -s ${CMAKE_CURRENT_SOURCE_DIR} -p test_${subject}.py)

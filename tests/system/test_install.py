@@ -134,8 +134,9 @@ class Launching(UserCase):
     def test_works_from_the_build_tree(self) -> None:
         self.assert_serves([LAUNCHER])
 
-    def test_serves_an_open_mpi_that_was_built_with_other_components(self) -> None:
-        self.assert_serves(["env", f"LD_PRELOAD={BUILD / 'tests/install/larger_procs.so'}", LAUNCHER])
+    def test_serves_an_open_mpi_whose_ops_and_processes_are_larger(self) -> None:
+        libraries = [str(BUILD / f"tests/install/larger_{name}.so") for name in ("op", "proc")]
+        self.assert_serves(["env", f"LD_PRELOAD={':'.join(libraries)}", LAUNCHER])
 
     def test_keeps_the_directories_that_exist(self) -> None:
         own = str((BUILD / "components").resolve())
