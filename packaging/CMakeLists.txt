@@ -28,4 +28,6 @@ math(EXPR next_minor "${CMAKE_MATCH_2} + 1")
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "openmpi-bin (>= ${series}), openmpi-bin (<< ${CMAKE_MATCH_1}.${next_minor}~)")
 # Loaded at run time, if they are there.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libucx0, libfabric1, libibverbs1, librdmacm1 | librdmacm1t64, ibverbs-providers")
+# For the source lines of --strict and --profile.
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS binutils)
 include(CPack)

@@ -25,7 +25,8 @@ install_packages() {
 
 library_packages=(libopenmpi-dev openmpi-bin libucx-dev libibverbs-dev librdmacm-dev libfabric-dev libboost-dev
   libgtest-dev libgmock-dev)
-build_packages=(g++ cmake ninja-build pkg-config "${library_packages[@]}" python3 iproute2 mount nftables procps)
+build_packages=(g++ cmake ninja-build pkg-config "${library_packages[@]}" python3 iproute2 mount nftables procps
+  valgrind)
 
 install_build_packages() {
   install_packages "${build_packages[@]}"

@@ -18,7 +18,7 @@ build:
   script:
     - >-
       cmake -G Ninja -S farside -B build $CMAKE_ARGS -DBUILD_TESTING=OFF -DCMAKE_INSTALL_PREFIX="$PREFIX"
-      -DMPI_HOME="$PREFIX" -DFARSIDE_OMPI_INTERNALS="$SRC_DIR/openmpi"
+      -DMPI_HOME="$PREFIX" -DFARSIDE_OMPI_INTERNALS="$SRC_DIR/openmpi" -DFARSIDE_OFI_HEADERS="$BUILD_PREFIX/include"
     - cmake --build build --target launcher --parallel "$CPU_COUNT"
     - cmake --install build
 
@@ -28,15 +28,17 @@ requirements:
     - ${{ compiler('cxx') }}
     - ${{ stdlib('c') }}
     - cmake >=3.22
+    # Only for its headers, which the later packages lack. The library comes with Open MPI.
+    - libfabric 1.22.*
     - make
     - ninja
     - perl
   host:
     - openmpi 5.0.*
     - libboost-headers
-    - libfabric
     - rdma-core
     - ucx
+    - valgrind
   run:
     - openmpi 5.0.*
 
@@ -48,6 +50,8 @@ tests:
         UCX_NET_DEVICES: lo
       content:
         - farside-run --check | tee report
+        - grep 'btl ucx *yes' report
+        - grep 'btl ofi *yes' report
         - grep 'plain mpirun *yes' report
 
 about:
