@@ -50,7 +50,7 @@ Arena::Chunk Arena::take(size_t bytes, size_t alignment, Use use) {
     throw;
   }
   if (use == Use::messages) mapping.advise(MADV_DONTDUMP);
-  huge_pages_.watch(mapping);
+  watch(record->second);
   return {mapping.start(), mapping.size()};
 }
 
@@ -67,8 +67,11 @@ void Arena::give_back(Chunk chunk) noexcept {
 
 void Arena::renew(Chunk chunk) noexcept {
   directory().renew(RemoteAddress::of(chunk.data()));
-  huge_pages_.watch(chunks_.find(chunk.data())->second.mapping);
+  watch(chunks_.find(chunk.data())->second);
 }
+
+// In a shared window, what lies ahead of one rank's fill is the next rank's to touch first.
+void Arena::watch(const Record& chunk) noexcept { huge_pages_.watch(chunk.mapping, chunk.use != Use::shared_window); }
 
 void Arena::discard(std::span<std::byte> part) noexcept {
   const uint64_t first = round_up(RemoteAddress::of(part.data()).value(), page_size());

@@ -42,6 +42,10 @@ class Arena {
   // Gives the whole pages in a part of a chunk back to the system. renew() must follow before they are used again.
   static void discard(std::span<std::byte> part) noexcept;
   void renew(Chunk chunk) noexcept;
+  size_t touched_bytes() const { return backing_.touched_bytes(); }
+  size_t touched_bytes(Chunk chunk) const {
+    return backing_.touched_bytes({RemoteAddress::of(chunk.data()), chunk.size()});
+  }
 
   void before_fork() noexcept;
   void after_fork_in_parent() noexcept;
@@ -57,6 +61,7 @@ class Arena {
 
   Mapping map(size_t bytes, size_t alignment);
   void publish();
+  void watch(const Record& chunk) noexcept;
 
   HugePages& huge_pages_ = HugePages::of_process();
   Backing backing_;

@@ -99,17 +99,44 @@ void Backing::erase(AddressRange range) const {
   });
 }
 
-bool Backing::copy(AddressRange range, std::byte* to) const {
+// As for_each_part(), without the holes.
+template <class Step>
+bool Backing::for_each_extent(AddressRange range, Step step) const {
   return for_each_part(range, [&](int file, off_t first, size_t done, size_t bytes) {
     const off_t end = first + static_cast<off_t>(bytes);
-    for (off_t at = first; (at = lseek(file, at, SEEK_DATA)) >= 0 && at < end;) {
-      const off_t length = std::min(lseek(file, at, SEEK_HOLE), end) - at;
-      const ssize_t copied = length > 0 ? pread(file, to + done + (at - first), static_cast<size_t>(length), at) : -1;
-      if (copied <= 0) return false;
-      at += copied;
+    for (off_t at = first, hole = 0; (at = lseek(file, at, SEEK_DATA)) >= 0 && at < end; at = hole) {
+      hole = std::min(lseek(file, at, SEEK_HOLE), end);
+      if (hole <= at || !step(file, at, done + static_cast<size_t>(at - first), static_cast<size_t>(hole - at)))
+        return false;
     }
     return true;
   });
+}
+
+bool Backing::copy(AddressRange range, std::byte* to) const {
+  return for_each_extent(range, [&](int file, off_t offset, size_t done, size_t bytes) {
+    for (ssize_t copied = 0; bytes > 0; offset += copied, done += copied, bytes -= copied) {
+      copied = pread(file, to + done, bytes, offset);
+      if (copied <= 0) return false;
+    }
+    return true;
+  });
+}
+
+size_t Backing::touched_bytes(AddressRange range) const {
+  size_t total = 0;
+  for_each_extent(range, [&](int, off_t, size_t, size_t bytes) { return total += bytes, true; });
+  return total;
+}
+
+size_t Backing::touched_bytes() const {
+  size_t total = 0;
+  for (const auto& [place, file] : files_) {
+    struct stat status {};
+    fstat(file.descriptor(), &status);
+    total += static_cast<size_t>(status.st_blocks) * S_BLKSIZE;
+  }
+  return total;
 }
 
 }  // namespace farside

@@ -33,10 +33,15 @@ class Backing {
   void erase(AddressRange range) const;
   // Leaves out the holes, which read as zero.
   [[nodiscard]] bool copy(AddressRange range, std::byte* to) const;
+  size_t touched_bytes(AddressRange range) const;
+  // In all files. This one takes no time for each page.
+  size_t touched_bytes() const;
 
  private:
   template <class Step>
   bool for_each_part(AddressRange range, Step step) const;
+  template <class Step>
+  bool for_each_extent(AddressRange range, Step step) const;
 
   uint64_t span_;
   std::map<uint64_t, File> files_;  // By address, in spans.

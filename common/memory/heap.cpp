@@ -1,12 +1,12 @@
 #include "common/memory/heap.hpp"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
 #include <cstring>
 #include <mutex>
 
 #include "common/ledger.hpp"
+#include "common/memory/pages.hpp"
+#include "common/memory/thread_cache.hpp"
 
 namespace farside {
 namespace {
@@ -21,17 +21,10 @@ constexpr size_t kMostSpareChunks = 32;
 constexpr size_t kSmallestPage = 4 * kKiB;
 
 std::atomic<SharedHeap*> made{nullptr};
+constinit thread_local ThreadCache cache;  // For MPI_Alloc_mem.
 
-// Whether all pages exist, and lie on the NUMA node of this thread.
-bool is_wholly_here(Arena::Chunk chunk, size_t bytes) {
-  std::vector<void*> pages;
-  for (size_t at = 0; at < bytes; at += page_size()) pages.push_back(&chunk[at]);
-  std::vector<int> nodes(pages.size());
-  unsigned here = 0;
-  return getcpu(nullptr, &here) == 0 &&
-         syscall(SYS_move_pages, 0, pages.size(), pages.data(), nullptr, nodes.data(), 0) == 0 &&
-         std::all_of(nodes.begin(), nodes.end(), [&](int node) { return node == static_cast<int>(here); });
-}
+// Only then can it be a block with a chunk of its own.
+bool starts_a_page(const void* memory) { return RemoteAddress::of(memory).value() % kSmallestPage == 0; }
 
 }  // namespace
 
@@ -64,15 +57,36 @@ Pool* SharedHeap::pool_for(size_t bytes, size_t alignment, Use use) {
 std::byte* SharedHeap::allocate(const char* name, size_t bytes, size_t alignment, Use use) {
   if (is_forked_) fail(Fault::no_memory, "a forked child cannot allocate shared memory");
   std::byte* block = nullptr;
-  if (Pool* pool = pool_for(bytes, alignment, use)) {
-    std::unique_lock guard(lock_);
-    block = pool->allocate(bytes, alignment);
-    guard.unlock();
-    if (use != Use::alloc_mem) std::memset(block, 0, bytes);
+  if (use == Use::alloc_mem && bytes <= ThreadCache::kLongestBlock) {
+    const SizeClass size(bytes);
+    block = cache.take(size, alignment);
+    if (!block) block = allocate_for_cache(size.bytes, alignment);
   } else {
-    block = allocate_large(bytes, alignment, use);
+    block = allocate_anew(bytes, alignment, use);
   }
   ledger::note_allocation(block, ledger::Kind::shared, name, block, bytes);
+  return block;
+}
+
+// The cache has no destructor of its own, since each use would then have to ask whether it is constructed.
+[[gnu::noinline]] std::byte* SharedHeap::allocate_for_cache(size_t bytes, size_t alignment) {
+  struct Opening {
+    Opening() { cache.open(); }
+    ~Opening() {
+      cache.close([](void* block) { of_process().release(block); });
+    }
+  };
+  thread_local const Opening until_thread_ends;
+  return allocate_anew(bytes, alignment, Use::alloc_mem);
+}
+
+[[gnu::noinline]] std::byte* SharedHeap::allocate_anew(size_t bytes, size_t alignment, Use use) {
+  Pool* pool = pool_for(bytes, alignment, use);
+  if (!pool) return allocate_large(bytes, alignment, use);
+  std::unique_lock guard(lock_);
+  std::byte* block = pool->allocate(bytes, alignment);
+  guard.unlock();
+  if (use != Use::alloc_mem) std::memset(block, 0, bytes);
   return block;
 }
 
@@ -99,7 +113,7 @@ Arena::Chunk SharedHeap::take_spare(size_t bytes, size_t alignment) {
   });
   if (match == spare_.rend()) return {};
   const Arena::Chunk chunk = *match;
-  const bool is_usable = is_wholly_here(chunk, bytes);
+  const bool is_usable = is_on_this_node(chunk.first(bytes));
   spare_.erase(std::next(match).base());
   if (!is_usable) {
     arena_.give_back(chunk);
@@ -112,8 +126,15 @@ Arena::Chunk SharedHeap::take_spare(size_t bytes, size_t alignment) {
 void SharedHeap::free(void* memory) {
   ledger::note_release(memory);
   if (is_forked_) return;
+  const bool is_short = !starts_a_page(memory) && Pool::use_of(memory) == Use::alloc_mem &&
+                        Pool::size_of(memory) <= ThreadCache::kLongestBlock;
+  if (!is_short || !cache.keep(memory, SizeClass(Pool::size_of(memory)))) release(memory);
+}
+
+[[gnu::noinline]] void SharedHeap::release(void* memory) {
+  if (is_forked_) return;
   const std::lock_guard guard(lock_);
-  const auto large = RemoteAddress::of(memory).value() % kSmallestPage == 0 ? large_.find(memory) : large_.end();
+  const auto large = starts_a_page(memory) ? large_.find(memory) : large_.end();
   if (large == large_.end()) return Pool::free(memory);
   free_large(large->second);
   large_.erase(large);

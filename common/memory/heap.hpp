@@ -37,14 +37,17 @@ class SharedHeap {
 
   SharedHeap();
   Pool* pool_for(size_t bytes, size_t alignment, Use use);
+  std::byte* allocate_for_cache(size_t bytes, size_t alignment);
+  std::byte* allocate_anew(size_t bytes, size_t alignment, Use use);
   std::byte* allocate_large(size_t bytes, size_t alignment, Use use);
   Arena::Chunk take_spare(size_t bytes, size_t alignment);
+  void release(void* memory);
   void free_large(Large block);
   void before_fork();
   void after_fork(bool is_child);
 
-  SpinLock lock_;
   bool is_forked_ = false;
+  alignas(kCacheLine) SpinLock lock_;
   Arena arena_;
   Pool alloc_mem_;
   Pool windows_;

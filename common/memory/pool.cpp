@@ -1,5 +1,7 @@
 #include "common/memory/pool.hpp"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <bit>
 #include <boost/interprocess/mem_algo/rbtree_best_fit.hpp>
@@ -15,6 +17,8 @@ using Allocator = ipc::rbtree_best_fit<ipc::null_mutex_family, void*>;
 constexpr size_t kSmallestChunk = 256 * kKiB;
 constexpr size_t kLargestGrowth = 256 * kMiB;
 constexpr size_t kSmallestDiscarded = 32 * kKiB;
+// Empty chunks may span this many times the memory that may be idle. Mapping one takes as long as a hundred blocks.
+constexpr size_t kAddressesPerIdleByte = 4;
 
 Allocator& allocator_of(Arena::Chunk chunk) { return *reinterpret_cast<Allocator*>(chunk.data()); }
 
@@ -42,39 +46,39 @@ bool discard_free_stretches(Arena::Chunk chunk) {
 
 std::byte* Pool::allocate(size_t bytes, size_t alignment) {
   static_assert(Allocator::Alignment >= sizeof(Prefix));
-  alignment = std::max(alignment, sizeof(Prefix));
-  const size_t size = alignment + round_up(bytes, sizeof(Prefix));
-  const size_t bin = size / sizeof(Prefix);
-  const bool is_at_hand = alignment == sizeof(Prefix) && bin < recent_.size() && recent_[bin].count > 0;
-  std::byte* block = is_at_hand ? reinterpret_cast<std::byte*>(recent_[bin].blocks[--recent_[bin].count] + 1)
-                                : allocate_anew(size, alignment);
-  live_ += size;
+  const bool fits = last_ && last_->size == bytes && (reinterpret_cast<uintptr_t>(last_ + 1) & (alignment - 1)) == 0;
+  Prefix* block = fits ? std::exchange(last_, nullptr) : allocate_anew(bytes, std::max(alignment, sizeof(Prefix)));
+  live_ += block->footprint();
   most_live_ = std::max(most_live_, live_);
-  return block;
+  return reinterpret_cast<std::byte*>(block + 1);
 }
 
-[[gnu::noinline]] std::byte* Pool::allocate_anew(size_t size, size_t alignment) {
+[[gnu::noinline]] Pool::Prefix* Pool::allocate_anew(size_t bytes, size_t alignment) {
+  release_last();
   for (Chunk& chunk : chunks_) {
-    if (size >= chunk.refused) continue;
-    if (std::byte* block = allocate_in(chunk, size, alignment)) return block;
+    if (alignment + bytes >= chunk.refused) continue;
+    if (Prefix* block = allocate_in(chunk, bytes, alignment)) return block;
   }
-  return allocate_in(grow(size), size, alignment);
+  return allocate_in(grow(alignment + bytes), bytes, alignment);
 }
 
-std::byte* Pool::allocate_in(Chunk& chunk, size_t size, size_t alignment) {
-  auto* start = static_cast<std::byte*>(allocator_of(chunk.memory).allocate(size));
+Pool::Prefix* Pool::allocate_in(Chunk& chunk, size_t bytes, size_t alignment) {
+  auto* start = static_cast<std::byte*>(allocator_of(chunk.memory).allocate(alignment + bytes));
   if (!start) {
-    chunk.refused = size;
+    chunk.refused = alignment + bytes;
     return nullptr;
   }
   const size_t lead = alignment - (reinterpret_cast<uintptr_t>(start) & (alignment - 1));
-  new (start + lead - sizeof(Prefix)) Prefix{&chunk, static_cast<uint32_t>(size), static_cast<uint32_t>(lead)};
-  ++chunk.blocks;
-  return start + lead;
+  chunk.taken += lead + bytes;
+  return new (start + lead - sizeof(Prefix))
+      Prefix{&chunk, static_cast<uint32_t>(bytes), static_cast<uint32_t>(lead), static_cast<uint32_t>(use_)};
 }
 
 Pool::Chunk& Pool::grow(size_t size) {
-  drop_empty_chunks(nullptr);
+  chunks_.remove_if([&](const Chunk& chunk) {
+    if (chunk.taken == 0) arena_.give_back(chunk.memory);
+    return chunk.taken == 0;
+  });
   size_t total = 0;
   for (const Chunk& chunk : chunks_) total += chunk.memory.size();
   // With room for any other block of about this size, once this one is freed.
@@ -87,54 +91,50 @@ Pool::Chunk& Pool::grow(size_t size) {
   return chunks_.back();
 }
 
-void Pool::free(void* block) noexcept {
-  Prefix& prefix = static_cast<Prefix*>(block)[-1];
-  Pool& pool = prefix.chunk->pool;
-  pool.live_ -= prefix.size;
-  const size_t bin = prefix.size / sizeof(Prefix);
-  Recent* recent = pool.use_ == Use::alloc_mem && bin < pool.recent_.size() ? &pool.recent_[bin] : nullptr;
-  if (recent && prefix.lead == sizeof(Prefix) && recent->count < recent->blocks.size()) {
-    recent->blocks[recent->count++] = &prefix;
-  } else {
-    release(prefix);
-  }
-  if (pool.most_live_ - pool.live_ > pool.most_idle_ + pool.live_) pool.shed();
+void Pool::free(void* memory) noexcept {
+  Prefix& block = static_cast<Prefix*>(memory)[-1];
+  Pool& pool = block.chunk->pool;
+  pool.live_ -= block.footprint();
+  pool.release_last();
+  pool.last_ = &block;
+  // Some way beyond what shed() leaves, so that it is not called again at once.
+  if (pool.most_live_ - pool.live_ > pool.most_idle_ + pool.most_idle_ / 32 + pool.live_) pool.shed();
 }
 
-[[gnu::noinline]] void Pool::release(Prefix& block) noexcept {
-  Chunk& chunk = *block.chunk;
-  allocator_of(chunk.memory).deallocate(reinterpret_cast<std::byte*>(&block + 1) - block.lead);
-  --chunk.blocks;
+void Pool::release_last() noexcept {
+  Prefix* block = std::exchange(last_, nullptr);
+  if (!block) return;
+  Chunk& chunk = *block->chunk;
+  chunk.taken -= block->footprint();
   chunk.refused = SIZE_MAX;
+  allocator_of(chunk.memory).deallocate(reinterpret_cast<std::byte*>(block + 1) - block->lead);
 }
 
-// Keeps the largest empty chunk that may be idle, since whatever has emptied it is likely to come again.
+// Under `ulimit -v`, the program may need the addresses.
 [[gnu::noinline]] void Pool::shed() noexcept {
-  const Chunk* spared = nullptr;
-  for (const Chunk& chunk : chunks_) {
-    const size_t size = chunk.memory.size();
-    if (chunk.blocks == 0 && size < most_idle_ && (!spared || size > spared->memory.size())) spared = &chunk;
-  }
-  trim_sparing(spared);
+  const size_t idle = most_idle_ + live_ / 2;
+  keep_at_most(idle, limit_on(RLIMIT_AS) == RLIM_INFINITY ? kAddressesPerIdleByte * idle : idle);
 }
 
-void Pool::trim_sparing(const Chunk* spared) noexcept {
-  for (Recent& recent : recent_) {
-    while (recent.count > 0) release(*recent.blocks[--recent.count]);
-  }
-  drop_empty_chunks(spared);
-  for (const Chunk& chunk : chunks_) {
-    if (&chunk != spared && discard_free_stretches(chunk.memory)) arena_.renew(chunk.memory);
-  }
-  most_live_ = live_ + (spared ? spared->memory.size() : 0);
-}
-
-void Pool::drop_empty_chunks(const Chunk* spared) noexcept {
+// The oldest chunks keep theirs, since they are the first to be used again.
+void Pool::keep_at_most(size_t idle_bytes, size_t empty_bytes) noexcept {
+  release_last();
+  const size_t touched = arena_.touched_bytes();
+  const bool is_little_touched = touched < idle_bytes;
+  size_t idle = is_little_touched ? touched : 0;
   chunks_.remove_if([&](const Chunk& chunk) {
-    const bool goes = chunk.blocks == 0 && &chunk != spared;
-    if (goes) arena_.give_back(chunk.memory);
-    return goes;
+    const size_t empty = chunk.taken == 0 ? chunk.memory.size() : 0;
+    const size_t more = is_little_touched ? 0 : std::max(arena_.touched_bytes(chunk.memory), chunk.taken) - chunk.taken;
+    if (empty <= empty_bytes && idle + more < idle_bytes) {
+      empty_bytes -= empty;
+      idle += more;
+      return false;
+    }
+    if (empty > 0) arena_.give_back(chunk.memory);
+    if (empty == 0 && discard_free_stretches(chunk.memory)) arena_.renew(chunk.memory);
+    return empty > 0;
   });
+  most_live_ = live_ + idle;
 }
 
 }  // namespace farside

@@ -1,7 +1,6 @@
 // Blocks that share chunks. Boost.Interprocess's best-fit allocator manages each chunk, and this adds and drops them.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <list>
 
@@ -15,47 +14,46 @@ class Pool {
   // Freed memory stays ready for reuse, up to `most_idle` bytes and as much as is live.
   Pool(Arena& arena, Use use, size_t most_idle) : arena_(arena), use_(use), most_idle_(most_idle) {}
 
-  // `bytes` and `alignment` are at most 1 GiB.
+  // `bytes` and `alignment` are at most 512 MiB.
   std::byte* allocate(size_t bytes, size_t alignment);
-  // For a block of any pool.
-  static void free(void* block) noexcept;
+  // These are for a block of any pool. The first two are thread-safe.
+  static Use use_of(const void* memory) { return static_cast<Use>(static_cast<const Prefix*>(memory)[-1].use); }
+  static size_t size_of(const void* memory) { return static_cast<const Prefix*>(memory)[-1].size; }
+  static void free(void* memory) noexcept;
   // Gives back all that is idle.
-  void trim() noexcept { trim_sparing(nullptr); }
+  void trim() noexcept { keep_at_most(0, 0); }
 
  private:
   struct Chunk {
     Pool& pool;
-    Arena::Chunk memory;  // Its allocator lies at its start.
-    size_t blocks = 0;
+    Arena::Chunk memory;        // Its allocator lies at its start.
+    size_t taken = 0;           // The footprints of its blocks.
     size_t refused = SIZE_MAX;  // A size that has not fitted, since the last free.
   };
   // What lies before each block.
   struct alignas(16) Prefix {
+    size_t footprint() const { return size_t{lead} + size; }
+
     Chunk* chunk;
     uint32_t size;
-    uint32_t lead;
-  };
-  // Short blocks of one size that were freed lately, as in malloc's thread cache. The allocator takes twice as long.
-  struct Recent {
-    size_t count = 0;
-    std::array<Prefix*, 7> blocks;
+    uint32_t lead : 30;
+    uint32_t use : 2;
   };
 
-  static void release(Prefix& block) noexcept;
-  std::byte* allocate_anew(size_t size, size_t alignment);
-  static std::byte* allocate_in(Chunk& chunk, size_t size, size_t alignment);
+  void release_last() noexcept;
+  Prefix* allocate_anew(size_t bytes, size_t alignment);
+  Prefix* allocate_in(Chunk& chunk, size_t bytes, size_t alignment);
   Chunk& grow(size_t size);
-  void drop_empty_chunks(const Chunk* spared) noexcept;
-  void trim_sparing(const Chunk* spared) noexcept;
   void shed() noexcept;
+  void keep_at_most(size_t idle_bytes, size_t empty_bytes) noexcept;
 
   Arena& arena_;
   Use use_;
   size_t most_idle_;
-  std::list<Chunk> chunks_;        // The oldest are tried first, so that the others can empty.
-  std::array<Recent, 66> recent_;  // By size, in prefixes.
+  std::list<Chunk> chunks_;  // The oldest are tried first, so that the others can empty.
+  Prefix* last_ = nullptr;   // The block freed last, since a scratch buffer is often taken again at once.
   size_t live_ = 0;
-  size_t most_live_ = 0;  // Since the last trim.
+  size_t most_live_ = 0;  // With what is idle.
 };
 
 }  // namespace farside

@@ -1,4 +1,5 @@
 add_executable(farside-alloc-mem EXCLUDE_FROM_ALL alloc_mem.c)
+target_compile_definitions(farside-alloc-mem PRIVATE _GNU_SOURCE)
 target_link_libraries(farside-alloc-mem PRIVATE MPI::MPI_C Threads::Threads)
 
 add_executable(farside-rings EXCLUDE_FROM_ALL rings.cpp)

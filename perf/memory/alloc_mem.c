@@ -2,20 +2,24 @@
  * perf/memory/measure: nanoseconds for a pair of calls, or resident KiB. */
 #include <mpi.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_LIVE = 4096, LEAST_BITS = 4, MOST_BITS = 26 };
+enum { MOST_LIVE = 4096, LEAST_BITS = 4, MOST_BITS = 26, RUNS = 5 };
 
 struct work {
   int least_bits, most_bits; /* Sizes are spread evenly over the powers of two in between. */
   int live;
   int fills;
   long steps;
+  int thread;
   unsigned seed;
   void* blocks[MOST_LIVE];
 };
+
+static cpu_set_t cores;
 
 static long next_size(struct work* work) {
   if (work->least_bits == work->most_bits) return 1L << work->least_bits;
@@ -41,24 +45,46 @@ static void* run(void* argument) {
   return NULL;
 }
 
+/* Each on a core of its own, or two threads would often just take turns. */
+static void* run_on_own_core(void* argument) {
+  const struct work* work = argument;
+  cpu_set_t own;
+  CPU_ZERO(&own);
+  for (int core = 0, passed = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &cores) && passed++ == work->thread) CPU_SET(core, &own);
+  }
+  sched_setaffinity(0, sizeof own, &own);
+  return run(argument);
+}
+
 static double seconds_for(struct work* works, int threads, long steps) {
   pthread_t other = 0;
   works[0].steps = works[1].steps = steps;
   const double start = MPI_Wtime();
-  if (threads == 2) pthread_create(&other, NULL, run, &works[1]);
-  run(&works[0]);
+  sched_setaffinity(0, sizeof cores, &cores);
+  if (threads == 2) pthread_create(&other, NULL, run_on_own_core, &works[1]);
+  run_on_own_core(&works[0]);
   if (threads == 2) pthread_join(other, NULL);
   return MPI_Wtime() - start;
+}
+
+static int compare(const void* a, const void* b) {
+  return (*(const double*)a > *(const double*)b) - (*(const double*)a < *(const double*)b);
 }
 
 static void time_row(const char* sizes, struct work work, int threads) {
   static struct work works[2];
   works[0] = works[1] = work;
-  works[1].seed = 1;
-  long steps = work.least_bits == work.most_bits ? 4 : 128;
+  works[1].seed = works[1].thread = 1;
+  long steps = work.least_bits == work.most_bits ? 4 : 512;
   seconds_for(works, threads, steps);
   while (seconds_for(works, threads, steps) < 0.01) steps *= 2;
-  const double seconds = seconds_for(works, threads, steps);
+  /* The median, unless one run is long enough to even out a disturbance. */
+  double runs[RUNS];
+  int count = 0;
+  while (count < RUNS && (count == 0 || runs[0] < 0.1)) runs[count++] = seconds_for(works, threads, steps);
+  qsort(runs, count, sizeof *runs, compare);
+  const double seconds = runs[count / 2];
   printf("%s%s on %d,%.1f\n", sizes, work.fills ? " filled" : "", threads, seconds * 1e9 / (double)steps);
   for (int i = 0; i < 2 * work.live; ++i) free_block(&works[i % 2], i / 2);
 }
@@ -109,6 +135,7 @@ int main(int argc, char** argv) {
   }
   int level = 0;
   MPI_Init_thread(&argc, &argv, threads == 2 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &level);
+  sched_getaffinity(0, sizeof cores, &cores);
   if (is_timing) time_rows(threads);
   if (!is_timing) resident_rows(atoi(argv[2]), live, atol(argv[4]));
   return MPI_Finalize();

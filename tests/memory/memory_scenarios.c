@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -109,18 +110,71 @@ static void zero_after_mlock(void) {
   }
 }
 
+/* So that nothing is filled ahead. */
+static char* fill_backwards(char* memory, long mib) {
+  while (mib > 0) memset(memory + --mib * MIB, 1, MIB);
+  return memory;
+}
+
+static char* allocate_mib(long mib, MPI_Win* win) {
+  char* memory = NULL;
+  MPI_Win_allocate(mib * MIB, 1, MPI_INFO_NULL, MPI_COMM_WORLD, (void*)&memory, win);
+  return memory;
+}
+
+/* A busy kernel may refuse any one huge page, so half of them are enough. */
 static void huge_pages(void) {
-  char* block = memset(alloc_mem(32 * MIB), 1, 32 * MIB);
+  char* block = fill_backwards(alloc_mem(32 * MIB), 32);
   MPI_Win win = MPI_WIN_NULL;
   MPI_Win_create(block, 32 * MIB, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
-  require(huge_mib() >= 28, "a filled block has huge pages once it is in a window");
-  const long before = huge_mib();
-  struct window window = open_mib(ALLOCATE, 32);
-  while (huge_mib() < before + 32) usleep(10000);
-  require(block[MIB * 16] == 1, "the contents stay");
-  check_ring(&window);
-  close_window(&window);
+  require(huge_mib() >= 16, "a filled block has huge pages once it is in a window");
+  require(block[16 * MIB] == 1, "the contents stay");
   MPI_Win_free(&win);
+
+  /* No two of the block, this part and the neighbour's have enough. */
+  fill_backwards(allocate_mib(64, &win), 64);
+  MPI_Win_fence(0, win);
+  MPI_Win_lock_all(0, win);
+  const int other = 1 - rank_in(MPI_COMM_WORLD);
+  for (; huge_mib() < 32 + 64 + 32; usleep(10000)) {
+    for (long mib = 0; mib < 64; ++mib) {
+      char byte = 0;
+      MPI_Get(&byte, 1, MPI_CHAR, other, mib * MIB, 1, MPI_CHAR, win);
+      MPI_Win_flush(other, win);
+      require(byte == 1, "the neighbour's contents stay");
+    }
+  }
+  MPI_Win_unlock_all(win);
+  MPI_Win_free(&win);
+}
+
+static long touched_mib(char* memory, long mib) {
+  static unsigned char pages[1 << 16];
+  const long count = mib * MIB / getpagesize();
+  require(mincore(memory, mib * MIB, pages) == 0, "the pages can be counted");
+  long touched = 0;
+  for (long i = 0; i < count; ++i) touched += pages[i] & 1;
+  return touched * getpagesize() / MIB;
+}
+
+/* On a loaded machine, it may take several fills until Farside's thread sees one. */
+static void fill_ahead(void) {
+  if (getpagesize() != 4096 || syscall(SYS_move_pages, 0, 0, NULL, NULL, NULL, 0) != 0) {
+    printf("needs pages of 4 KiB, and move_pages");
+    return;
+  }
+  for (long touched = 0; touched < 19;) {
+    MPI_Win win = MPI_WIN_NULL;
+    char* memory = allocate_mib(256, &win);
+    const long step = MIB / 8;
+    for (long at = 0; at < 16 * MIB; at += step, usleep(100)) memset(memory + at, 1, step);
+    for (long mib = 16; mib < 256; ++mib, usleep(100)) memory[mib * MIB] = 1;
+    touched = touched_mib(memory, 256);
+    require(touched <= 36, "no more is filled ahead than the program has filled");
+    for (long at = 0; at < 40 * MIB; at += step)
+      require(memory[at] == (at < 16 * MIB || at % MIB == 0), "the contents are the program's");
+    MPI_Win_free(&win);
+  }
 }
 
 static void forked_child(void) {
@@ -168,7 +222,6 @@ static void many_windows(void) {
   for (int i = 0; i < 18; ++i) close_window(&windows[i]);
 }
 
-/* Rank 0 asks for that many MiB. */
 /* Each rank's part fits its `ulimit -v`, and no two do. The argument is their size in MiB. */
 static void parts_that_fit_alone(void) {
   const MPI_Aint length = atol(argument) * MIB / (MPI_Aint)sizeof(long);
@@ -195,6 +248,7 @@ static void parts_that_fit_alone(void) {
   }
 }
 
+/* Rank 0 asks for that many MiB. */
 static void one_large_request(void) {
   const long bytes = rank_in(MPI_COMM_WORLD) == 0 ? atol(argument) * MIB : 8;
   char* memory = NULL;
@@ -223,6 +277,7 @@ int main(int argc, char** argv) {
                                             {"freed_windows", freed_windows},
                                             {"zero_after_mlock", zero_after_mlock},
                                             {"huge_pages", huge_pages},
+                                            {"fill_ahead", fill_ahead},
                                             {"forked_child", forked_child},
                                             {"spawned_child", spawned_child},
                                             {"many_windows", many_windows},

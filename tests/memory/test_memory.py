@@ -47,10 +47,18 @@ class Habits(JobCase):
             self.skipTest("`ulimit -l` is too low")
         self.run_job(job("zero_after_mlock", ranks=1), {})
 
-    def test_filled_memory_gets_huge_pages(self) -> None:
+    def require_huge_pages(self) -> None:
         if not Path("/sys/kernel/mm/transparent_hugepage").exists() or not kernel_collapses_shared_pages():
             self.skipTest("needs transparent huge pages and Linux 6.1")
+
+    def test_filled_memory_gets_huge_pages(self) -> None:
+        self.require_huge_pages()
         self.run_job(job("huge_pages"), {})
+
+    def test_a_fill_gets_pages_ahead_and_what_follows_stays_sparse(self) -> None:
+        self.require_huge_pages()
+        if reason := self.run_job(job("fill_ahead", ranks=1), {}):
+            self.skipTest(reason)
 
     def test_a_forked_child(self) -> None:
         self.run_job(job("forked_child"), {})

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 #include <span>
+#include <thread>
 
 #include "dice.hpp"
 #include "perf/memory/backed_bytes.hpp"
@@ -73,6 +75,25 @@ TEST(Heap, FreedMemoryGoesBackToTheSystemAroundWhatStays) {
       heap().free(blocks[i]);
     }
   }
+}
+
+TEST(Heap, TheAddressesOfUntouchedBlocksGoBackToo) {
+  constexpr size_t kSize = 48 * kMiB;
+  std::vector<std::byte*> blocks(40);
+  for (std::byte*& block : blocks) block = heap().allocate("test", kSize, 8, Use::alloc_mem);
+  for (std::byte* block : blocks) heap().free(block);
+  const auto is_kept = [](std::byte* block) { return heap().contains({RemoteAddress::of(block), kSize}); };
+  EXPECT_LE(std::ranges::count_if(blocks, is_kept) * kSize, 400 * kMiB);
+}
+
+TEST(Heap, AThreadThatEndsLeavesItsBlocksToOthers) {
+  std::set<std::byte*> places;
+  for (int i = 0; i < 50; ++i) {
+    std::thread([&] {
+      for (std::byte* block : filled_blocks(4, 20 * kKiB, Use::alloc_mem)) heap().free(*places.insert(block).first);
+    }).join();
+  }
+  EXPECT_LE(places.size(), 20);
 }
 
 TEST(Heap, ALargeWindowTakesNoMemoryUntilItIsTouched) {
