@@ -17,8 +17,41 @@ struct RdmaTally {
   uint32_t borrowing = 0;  // Those that still use the caller's buffer.
 };
 
+// A frame has no tally, which these take as null.
+inline void count_up(RdmaTally* tally, bool borrows) {
+  if (tally) *tally = {tally->pending + 1, tally->borrowing + (borrows ? 1 : 0)};
+}
+inline void count_down(RdmaTally* tally, bool borrows) {
+  if (tally) *tally = {tally->pending - 1, tally->borrowing - (borrows ? 1 : 0)};
+}
+
+struct RdmaOperation {
+  enum class Kind : uint8_t { send, write, read, fetch_add, compare_swap };
+
+  bool fetches() const { return kind >= Kind::read; }
+  bool is_atomic() const { return kind >= Kind::fetch_add; }
+  void advance(size_t bytes) {
+    local = local.subspan(bytes);
+    remote += bytes;
+  }
+
+  Kind kind;
+  std::span<std::byte> local{};
+  uint64_t remote = 0;
+  RdmaTally* tally = nullptr;
+  uint64_t compare_or_add = 0;
+  uint64_t swap = 0;
+};
+
 // What a btl has done since it was opened.
 struct RdmaCounters {
+  void count(const RdmaOperation& operation) {
+    ++(operation.is_atomic()                          ? atomics
+       : operation.fetches()                          ? reads
+       : operation.kind == RdmaOperation::Kind::write ? writes
+                                                      : sends);
+  }
+
   uint64_t writes = 0;
   uint64_t reads = 0;
   uint64_t atomics = 0;
@@ -39,14 +72,33 @@ class Registration : public Counted {
 // Buffers may be any memory, of any length. They and the tally must stay until it has counted down; this need not.
 class RemoteRegion {
  public:
+  explicit RemoteRegion(bool has_atomics) : has_atomics_(has_atomics) {}
   virtual ~RemoteRegion() = default;
 
-  virtual void write(RemoteAddress to, Bytes from, RdmaTally& tally) = 0;
-  virtual void read(RemoteAddress from, std::span<std::byte> to, RdmaTally& tally) = 0;
+  void write(RemoteAddress to, Bytes from, RdmaTally& tally) {
+    start({Kind::write, {const_cast<std::byte*>(from.data()), from.size()}, to.value(), &tally});
+  }
+  void read(RemoteAddress from, std::span<std::byte> to, RdmaTally& tally) {
+    start({Kind::read, to, from.value(), &tally});
+  }
   // Only if NetworkBtl::has_atomics(). They are atomic against each other, but not against any CPU.
-  virtual void fetch_add(RemoteAddress word, uint64_t addend, uint64_t& before, RdmaTally& tally) = 0;
-  virtual void compare_swap(RemoteAddress word, uint64_t expected, uint64_t desired, uint64_t& before,
-                            RdmaTally& tally) = 0;
+  void fetch_add(RemoteAddress word, uint64_t addend, uint64_t& before, RdmaTally& tally) {
+    start({Kind::fetch_add, std::as_writable_bytes(std::span(&before, 1)), word.value(), &tally, addend});
+  }
+  void compare_swap(RemoteAddress word, uint64_t expected, uint64_t desired, uint64_t& before, RdmaTally& tally) {
+    start({Kind::compare_swap, std::as_writable_bytes(std::span(&before, 1)), word.value(), &tally, expected, desired});
+  }
+
+ private:
+  using Kind = RdmaOperation::Kind;
+
+  void start(const RdmaOperation& operation) {
+    if (operation.is_atomic() && !has_atomics_) fail(Fault::other, "the btl has no NIC atomics");
+    if (!operation.local.empty()) submit(operation);
+  }
+  virtual void submit(RdmaOperation operation) = 0;
+
+  bool has_atomics_;
 };
 
 class NetworkEndpoint : public Endpoint {
@@ -67,7 +119,8 @@ class NetworkBtl : public Btl {
   virtual std::string device() const { return {}; }
   // Whether this process has an RDMA device.
   virtual bool is_accelerated() const = 0;
-  virtual bool has_atomics() const = 0;
+  // UCX and libfabric do not say whether the NIC or the target's CPU would run an atomic.
+  virtual bool has_atomics() const { return false; }
   // Throws with the reason, such as the limit on locked memory.
   virtual Ref<Registration> expose(AddressRange memory) = 0;
   virtual RdmaCounters counters() const = 0;

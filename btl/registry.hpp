@@ -9,12 +9,13 @@
 #include <string_view>
 
 #include "btl/network.hpp"
-#include "btl/ofi/ofi_btl.hpp"
 #include "btl/tcp/tcp_btl.hpp"
-#include "btl/ucx/ucx_btl.hpp"
-#include "btl/verbs/verbs_btl.hpp"
 
 namespace farside {
+
+std::unique_ptr<NetworkBtl> open_ucx(const NetworkSetup& setup);
+std::unique_ptr<NetworkBtl> open_verbs(const NetworkSetup& setup);
+std::unique_ptr<NetworkBtl> open_ofi(const NetworkSetup& setup);
 
 enum class BtlChoice : uint8_t { automatic, ucx, verbs, ofi, tcp, pml };
 

@@ -10,16 +10,21 @@
 
 namespace farside {
 
+// A member of a LoadedLibrary, which points to the function of that name in it or in a library that it needs.
+#define FARSIDE_FUNCTION(name) \
+  decltype(&::name) name = find<decltype(::name)>(#name);  // NOLINT(bugprone-macro-parentheses)
+
 class LoadedLibrary {
  public:
   LoadedLibrary(const char* title, const char* file) : title_(title), handle_(open_keeping_signals(file)) {
     if (!handle_) fail(Fault::other, "cannot load ", title, ": ", dlerror());
   }
 
+ protected:
   template <class Function>
-  void find(const char* name, Function*& function) const {
-    function = reinterpret_cast<Function*>(dlsym(handle_, name));
-    if (!function) fail(Fault::other, title_, " is too old: it lacks ", name);
+  Function* find(const char* name) const {
+    if (void* function = dlsym(handle_, name)) return reinterpret_cast<Function*>(function);
+    fail(Fault::other, title_, " is too old: it lacks ", name);
   }
 
  private:
@@ -36,5 +41,12 @@ class LoadedLibrary {
   const char* title_;
   void* handle_;
 };
+
+// Throws if the library is missing or too old.
+template <class Library>
+const Library& loaded() {
+  static const Library library;
+  return library;
+}
 
 }  // namespace farside

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/epoll.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -47,6 +48,17 @@ class File {
 
  private:
   int descriptor_ = -1;
+};
+
+// A descriptor that is readable while any of those in it is.
+class WakeSet : public File {
+ public:
+  WakeSet() : File(epoll_create1(EPOLL_CLOEXEC), "create an epoll descriptor") {}
+
+  void add(int source) const {
+    epoll_event readable{EPOLLIN, {}};
+    if (epoll_ctl(descriptor(), EPOLL_CTL_ADD, source, &readable) != 0) fail_call(Fault::other, "watch a btl's events");
+  }
 };
 
 // Threads that start while one of these lives take none of the application's signals.

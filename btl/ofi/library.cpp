@@ -4,19 +4,8 @@
 
 #include <atomic>
 
-#include "common/library.hpp"
-
 namespace farside::ofi {
 namespace {
-
-Library load() {
-  const LoadedLibrary library("libfabric", "libfabric.so.1");
-  Library functions{};
-#define FARSIDE_FIND(name) library.find(#name, functions.name);
-  FARSIDE_OFI_FUNCTIONS(FARSIDE_FIND)
-#undef FARSIDE_FIND
-  return functions;
-}
 
 // Null unless libfabric has taken it.
 constinit std::atomic<fid_mem_monitor*> imported_monitor{};
@@ -55,11 +44,6 @@ class Monitor {
 };
 
 }  // namespace
-
-const Library& library() {
-  static const Library functions = load();
-  return functions;
-}
 
 void check(ssize_t result, const char* action) {
   if (result < 0)

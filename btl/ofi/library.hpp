@@ -8,6 +8,7 @@
 #include <string>
 
 #include "btl/network.hpp"
+#include "common/library.hpp"
 
 namespace farside::ofi {
 
@@ -15,14 +16,11 @@ namespace farside::ofi {
 #define FARSIDE_OFI_FUNCTIONS(X) \
   X(fi_version) X(fi_getinfo) X(fi_dupinfo) X(fi_freeinfo) X(fi_fabric) X(fi_open) X(fi_strerror)
 
-struct Library {
-#define FARSIDE_DECLARE(name) decltype(&::name) name;  // NOLINT(bugprone-macro-parentheses)
-  FARSIDE_OFI_FUNCTIONS(FARSIDE_DECLARE)
-#undef FARSIDE_DECLARE
+struct Library : LoadedLibrary {
+  Library() : LoadedLibrary("libfabric", "libfabric.so.1") {}
+  FARSIDE_OFI_FUNCTIONS(FARSIDE_FUNCTION)
 };
-
-// Throws if the library is missing or too old.
-const Library& library();
+inline const Library& library() { return loaded<Library>(); }
 
 struct Close {
   void operator()(fi_info* info) const { library().fi_freeinfo(info); }

@@ -1,9 +1,9 @@
-#include "btl/ofi/ofi_btl.hpp"
-
+// The btl on libfabric: messages on a reliable datagram endpoint, and RDMA where the provider's NIC does it.
 #include <algorithm>
 #include <unordered_map>
 
 #include "btl/ofi/endpoint.hpp"
+#include "btl/registry.hpp"
 #include "common/trace.hpp"
 
 namespace farside::ofi {
@@ -20,19 +20,6 @@ struct Card {
   uint32_t address_format;
   uint32_t name_length;
   FrameLimits limits;
-};
-
-class OfiRegistration final : public Registration {
- public:
-  // Empty memory has no registration, and needs none.
-  OfiRegistration(Ref<rdma::PinnedMemory> memory, uint64_t base)
-      : memory_(std::move(memory)), key_{memory_ ? memory_->remote_key() : 0, base} {}
-
-  Bytes key() const override { return std::as_bytes(std::span(&key_, 1)); }
-
- private:
-  Ref<rdma::PinnedMemory> memory_;
-  RegionKey key_;
 };
 
 class OfiBtl final : public NetworkBtl {
@@ -87,37 +74,32 @@ class OfiBtl final : public NetworkBtl {
   }
 
   bool is_accelerated() const override { return resources_.port.has_rdma(); }
-  bool has_atomics() const override { return false; }
-  RdmaCounters counters() const override { return resources_.counters; }
+  RdmaCounters counters() const override { return resources_.common.counters; }
 
   Ref<Registration> expose(AddressRange memory) override {
-    Ref<rdma::PinnedMemory> pinned = resources_.cache.pin_window(memory, "libfabric");
+    const Ref<rdma::PinnedMemory> pinned = resources_.common.cache.pin_window(memory, "libfabric");
     const uint64_t base = port().takes_virtual_addresses() ? 0 : memory.start.value();
-    return Ref<Registration>(new OfiRegistration(std::move(pinned), base));
+    return Ref<Registration>(new OfiRegistration(pinned, {pinned ? pinned->remote_key() : 0, base}));
   }
 
   int poll() override {
-    int events = read_completions();
+    const int events = read_completions();
     if (!idle_receives_.empty()) post_receives();
-    if (resources_.backlog.empty()) return events;
-    advancing_.clear();
-    advancing_.swap(resources_.backlog);
-    for (OfiEndpoint* endpoint : advancing_) events += endpoint->advance();
-    return events;
+    return events + resources_.common.advance_backlog();
   }
 
   void keep_time(Clock::time_point now) override {
     resources_.now = now;
     if (now - last_chores_ < kChoreInterval) return;
     last_chores_ = now;
-    resources_.cache.forget_unmapped();
+    resources_.common.cache.forget_unmapped();
     if (!resources_.is_tcp || resources_.spare_slots.size() == resources_.slots.size()) return;
     for (const auto& [process, endpoint] : endpoints_) endpoint->knock_if_stuck();
   }
 
   // Nothing announces that a provider has room again.
   Rest prepare_to_sleep() override {
-    const bool must_retry = !resources_.backlog.empty() || !idle_receives_.empty();
+    const bool must_retry = !resources_.common.backlog.empty() || !idle_receives_.empty();
     return std::max(port().prepare_to_sleep(), must_retry ? Rest::briefly : Rest::until_woken);
   }
   int wake_descriptor() const override { return resources_.port.wake_descriptor(); }
@@ -181,7 +163,6 @@ class OfiBtl final : public NetworkBtl {
   Card card_{};
   std::vector<std::byte> address_;
   std::unordered_map<uint64_t, Ref<OfiEndpoint>> endpoints_;
-  std::vector<OfiEndpoint*> advancing_;
   Clock::time_point last_chores_;
 };
 

@@ -4,24 +4,21 @@
 
 #include <algorithm>
 
+#include "common/memory/limits.hpp"
+
 namespace farside::rdma {
 namespace {
 
 constexpr unsigned kSharesOfPool = 3;
 
-size_t page_size() {
-  static const auto bytes = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  return bytes;
-}
-
 }  // namespace
 
 std::string explain_errno(int error) {
   std::string reason = std::generic_category().message(error);
-  rlimit limit{};
+  const uint64_t limit = limit_on(RLIMIT_MEMLOCK);
   // A limit of zero gives EPERM.
-  if ((error == ENOMEM || error == EPERM) && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
-    reason += text(" (RLIMIT_MEMLOCK is ", limit.rlim_cur / kKiB, " KiB; raise it with ulimit -l)");
+  if ((error == ENOMEM || error == EPERM) && limit != RLIM_INFINITY)
+    reason += text(" (RLIMIT_MEMLOCK is ", limit / kKiB, " KiB; raise it with ulimit -l)");
   return reason;
 }
 
@@ -61,10 +58,6 @@ BouncePool::Buffer BouncePool::take(size_t bytes, Share& share) {
     return buffer;
   }
   return {};
-}
-
-void copy_message(const Message& message, std::byte* to) {
-  std::ranges::copy(message.payload(), std::ranges::copy(message.head(), to).out);
 }
 
 }  // namespace farside::rdma

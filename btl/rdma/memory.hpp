@@ -105,7 +105,4 @@ class BouncePool {
   std::array<std::vector<std::byte*>, kClasses> spare_;
 };
 
-// Lays the message's head and payload one behind the other.
-void copy_message(const Message& message, std::byte* to);
-
 }  // namespace farside::rdma

@@ -1,32 +1,12 @@
 #include "btl/tcp/socket.hpp"
 
-#include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <sys/epoll.h>
 #include <sys/timerfd.h>
 
 #include <algorithm>
 
 namespace farside::tcp {
 namespace {
-
-union SocketAddress {
-  sockaddr_in6 v6;
-  sockaddr_in v4;
-  sockaddr any;
-};
-
-SocketAddress socket_address(const IpAddress& address, uint16_t port) {
-  SocketAddress result{};
-  if (address.is_v4()) {
-    result.v4 = {AF_INET, htons(port), {}, {}};
-    std::memcpy(&result.v4.sin_addr, std::span(address.bytes).last<sizeof(in_addr)>().data(), sizeof(in_addr));
-  } else {
-    result.v6 = {AF_INET6, htons(port), 0, {}, 0};
-    std::memcpy(&result.v6.sin6_addr, address.bytes.data(), sizeof(in6_addr));
-  }
-  return result;
-}
 
 // A socket that is accepted from it sends without delay too.
 File socket_for(const IpAddress& address) {
@@ -62,11 +42,9 @@ Listener listen_on(std::span<const Interface> interfaces, const TcpSetup& setup)
     if (port != 0) set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
     // A caller that says nothing stays in the kernel for a second, and takes no descriptor.
     set_option(socket, IPPROTO_TCP, TCP_DEFER_ACCEPT, 1);
-    const SocketAddress wanted = socket_address(address, static_cast<uint16_t>(port));
-    if (bind(socket.descriptor(), &wanted.any, sizeof wanted) == 0 && listen(socket.descriptor(), SOMAXCONN) == 0) {
-      const SocketAddress bound = ask(getsockname, socket);
-      return {std::move(socket), ntohs(address.is_v4() ? bound.v4.sin_port : bound.v6.sin6_port)};
-    }
+    const SocketAddress wanted = SocketAddress::at(address, static_cast<uint16_t>(port));
+    if (bind(socket.descriptor(), &wanted.any, sizeof wanted) == 0 && listen(socket.descriptor(), SOMAXCONN) == 0)
+      return {.port = ask(getsockname, socket).port(), .socket = std::move(socket)};
     if (errno != EADDRINUSE || port == 0) fail_call(Fault::other, "listen on a socket");
   }
   fail(Fault::other, "no port from ", setup.first_port, " to ", setup.last_port,
@@ -75,7 +53,7 @@ Listener listen_on(std::span<const Interface> interfaces, const TcpSetup& setup)
 
 File start_connecting(const IpAddress& address, uint16_t port) {
   File socket = socket_for(address);
-  const SocketAddress peer = socket_address(address, port);
+  const SocketAddress peer = SocketAddress::at(address, port);
   if (connect(socket.descriptor(), &peer.any, sizeof peer) != 0 && errno != EINPROGRESS)
     fail_call(Fault::other, "connect a socket");
   return socket;
@@ -86,21 +64,8 @@ void set_option(const File& socket, int level, int name, int value) {
     fail_call(Fault::other, "set up a socket");
 }
 
-IpAddress local_address_of(const File& socket) {
-  return IpAddress::of(ask(getsockname, socket).any).value_or(IpAddress{});
-}
-IpAddress peer_address_of(const File& socket) {
-  return IpAddress::of(ask(getpeername, socket).any).value_or(IpAddress{});
-}
-
-Epoll::Epoll() : set_(epoll_create1(EPOLL_CLOEXEC), "create an epoll descriptor") {}
-
-void Epoll::add(const File& file, uint32_t events, Watcher& watcher) const {
-  control(EPOLL_CTL_ADD, file, events, watcher);
-}
-void Epoll::change(const File& file, uint32_t events, Watcher& watcher) const {
-  control(EPOLL_CTL_MOD, file, events, watcher);
-}
+IpAddress local_address_of(const File& socket) { return ask(getsockname, socket).ip(); }
+IpAddress peer_address_of(const File& socket) { return ask(getpeername, socket).ip(); }
 
 void Epoll::control(int operation, const File& file, uint32_t events, Watcher& watcher) const {
   epoll_event event{events, {.ptr = &watcher}};

@@ -9,8 +9,8 @@
 namespace farside::tcp {
 
 struct Listener {
-  File socket;
   uint16_t port;
+  File socket;
 };
 
 // These throw if the system refuses.
@@ -33,10 +33,10 @@ class Watcher {
 
 class Epoll {
  public:
-  Epoll();
-
-  void add(const File& file, uint32_t events, Watcher& watcher) const;
-  void change(const File& file, uint32_t events, Watcher& watcher) const;
+  void add(const File& file, uint32_t events, Watcher& watcher) const { control(EPOLL_CTL_ADD, file, events, watcher); }
+  void change(const File& file, uint32_t events, Watcher& watcher) const {
+    control(EPOLL_CTL_MOD, file, events, watcher);
+  }
   // Closing alone would leave it watched for as long as a forked child has it.
   void remove_and_close(File& file) const;
   // Serves those that are ready. No watcher may be destroyed meanwhile.
@@ -46,7 +46,7 @@ class Epoll {
  private:
   void control(int operation, const File& file, uint32_t events, Watcher& watcher) const;
 
-  File set_;
+  WakeSet set_;
 };
 
 // A timer that runs only on demand. Counting its ticks, unlike reading the clock, leaves out a job's suspension.

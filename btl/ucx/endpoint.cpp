@@ -64,7 +64,7 @@ std::unique_ptr<RemoteRegion> UcxEndpoint::open_region(Bytes key) {
 }
 
 void UcxEndpoint::note(ucs_status_t status) {
-  if (failure().empty()) abandon(text("UCX reports: ", ucx().ucs_status_string(status), QuietUcx::detail()));
+  if (failure().empty()) abandon(text("UCX reports: ", explain_ucx(status)));
 }
 
 void UcxEndpoint::abandon(std::string reason) {

@@ -5,6 +5,8 @@
 #include <ucp/api/ucp.h>
 #include <ucs/debug/log_def.h>
 
+#include "common/library.hpp"
+
 namespace farside {
 
 // clang-format off
@@ -19,15 +21,24 @@ namespace farside {
   X(ucp_ep_rkey_unpack) X(ucp_rkey_destroy) X(ucp_put_nbx) X(ucp_get_nbx) X(ucp_ep_flush_nbx)
 // clang-format on
 
-struct UcxLibrary {
-#define FARSIDE_DECLARE(name) decltype(&::name) name;  // NOLINT(bugprone-macro-parentheses)
-  FARSIDE_UCX_FUNCTIONS(FARSIDE_DECLARE)
-#undef FARSIDE_DECLARE
+struct UcxLibrary : LoadedLibrary {
+  UcxLibrary() : LoadedLibrary("UCX", "libucp.so.0") {}
+  FARSIDE_UCX_FUNCTIONS(FARSIDE_FUNCTION)
+};
+inline const UcxLibrary& ucx() { return loaded<UcxLibrary>(); }
+
+// UCX prints an error wherever a call fails. Farside reports those failures itself, or goes around them.
+// While one lives, UCX's warnings and errors on this thread are not printed, unless UCX_LOG_LEVEL is set.
+class QuietUcx {
+ public:
+  QuietUcx();
+  QuietUcx(const QuietUcx&) = delete;
+  QuietUcx& operator=(const QuietUcx&) = delete;
+  ~QuietUcx();
 };
 
-// Throws if the library is missing or too old.
-const UcxLibrary& ucx();
-
+// With the first error that the outermost QuietUcx has held back.
+std::string explain_ucx(ucs_status_t status);
 // Throws unless `status` is UCS_OK.
 void check_ucx(ucs_status_t status, const char* action);
 

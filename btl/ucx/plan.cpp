@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <sstream>
 
+#include "btl/comma_list.hpp"
 #include "common/error.hpp"
 
 namespace farside {
@@ -19,8 +19,7 @@ constexpr Names kTcp{"tcp"};
 bool allows(std::string_view setting, const Names& names) {
   if (setting == "all") return true;
   const bool excludes = setting.starts_with('^');
-  std::istringstream list(std::string(setting.substr(excludes ? 1 : 0)));
-  for (std::string item; std::getline(list, item, ',');) {
+  for (std::string& item : items_of(setting.substr(excludes ? 1 : 0))) {
     if (item.starts_with('\\')) item.erase(0, 1);  // It only says that the name is no alias.
     if (!item.empty() && std::ranges::find(names, item) != names.end()) return !excludes;
   }

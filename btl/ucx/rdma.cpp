@@ -1,7 +1,5 @@
 #include "btl/ucx/rdma.hpp"
 
-#include "btl/rdma/tally.hpp"
-
 namespace farside {
 namespace {
 
@@ -73,21 +71,10 @@ struct UcxRdma::Completion {
 class UcxRdma::Region final : public RemoteRegion {
  public:
   Region(UcxRdma& rdma, UcxConnection& connection, ucp_rkey_h key)
-      : rdma_(rdma), connection_(connection), key_(key, ucx().ucp_rkey_destroy) {}
-
-  void write(RemoteAddress to, Bytes from, RdmaTally& tally) override {
-    rdma_.submit({&connection_, key_, &tally, true, {const_cast<std::byte*>(from.data()), from.size()}, to.value()});
-  }
-  void read(RemoteAddress from, std::span<std::byte> to, RdmaTally& tally) override {
-    rdma_.submit({&connection_, key_, &tally, false, to, from.value()});
-  }
-
-  // UCX does not say whether the NIC or the target's CPU would run an atomic.
-  void fetch_add(RemoteAddress, uint64_t, uint64_t&, RdmaTally&) override { refuse_atomics(); }
-  void compare_swap(RemoteAddress, uint64_t, uint64_t, uint64_t&, RdmaTally&) override { refuse_atomics(); }
+      : RemoteRegion(false), rdma_(rdma), connection_(connection), key_(key, ucx().ucp_rkey_destroy) {}
 
  private:
-  [[noreturn]] static void refuse_atomics() { fail(Fault::other, "btl/ucx has no NIC atomics"); }
+  void submit(RdmaOperation operation) override { rdma_.submit({operation, &connection_, key_}); }
 
   UcxRdma& rdma_;
   UcxConnection& connection_;
@@ -116,26 +103,27 @@ void UcxRdma::submit(const Transfer& transfer) {
   UcxMapping mapping;
   const AddressRange buffer{RemoteAddress::of(transfer.local.data()), transfer.local.size()};
   if (buffer.size <= kPiece || worker_.map(buffer, mapping) == UCS_OK) return start(transfer, std::move(mapping));
-  rdma::count_up(unregistered_.emplace_back(transfer).tally, true);
+  count_up(unregistered_.emplace_back(transfer).tally, true);
 }
 
 void UcxRdma::start(const Transfer& transfer, UcxMapping mapping) {
   RdmaTally& tally = *transfer.tally;
-  const RdmaTally share{.pending = transfer.is_write ? 0U : 1U, .borrowing = 1};
+  const bool is_write = !transfer.fetches();
+  const RdmaTally share{.pending = is_write ? 0U : 1U, .borrowing = 1};
   auto completion =
       std::make_unique<Completion>(Completion{*transfer.connection, tally, share, transfer.key, std::move(mapping)});
-  if (transfer.is_write) {
+  if (is_write) {
     if (unconfirmed_.empty() || unconfirmed_.back().tally != &tally)
       unconfirmed_.push_back({transfer.connection, &tally, 0});
     ++unconfirmed_.back().writes;
   }
-  ++(transfer.is_write ? counters_.writes : counters_.reads);
-  rdma::count_up(&tally, true);
+  counters_.count(transfer);
+  count_up(&tally, true);
   Completion::await(std::move(completion), [&](ucp_ep_h endpoint, const ucp_request_param_t* params) {
     const std::span<std::byte> local = transfer.local;
     ucp_rkey_h key = transfer.key.get();
-    return transfer.is_write ? ucx().ucp_put_nbx(endpoint, local.data(), local.size(), transfer.remote, key, params)
-                             : ucx().ucp_get_nbx(endpoint, local.data(), local.size(), transfer.remote, key, params);
+    return is_write ? ucx().ucp_put_nbx(endpoint, local.data(), local.size(), transfer.remote, key, params)
+                    : ucx().ucp_get_nbx(endpoint, local.data(), local.size(), transfer.remote, key, params);
   });
 }
 
@@ -148,12 +136,11 @@ int UcxRdma::start_pieces() {
       Transfer piece = rest;
       piece.local = rest.local.first(std::min(kPiece, rest.local.size()));
       start(piece, {});
-      rest.local = rest.local.subspan(piece.local.size());
-      rest.remote += piece.local.size();
+      rest.advance(piece.local.size());
     }
   }
   return pieces + static_cast<int>(std::erase_if(unregistered_, [](const Transfer& rest) {
-           if (rest.local.empty()) rdma::count_down(rest.tally, true);
+           if (rest.local.empty()) count_down(rest.tally, true);
            return rest.local.empty();
          }));
 }

@@ -26,13 +26,9 @@ class UcxRdma {
  private:
   class Region;
   struct Completion;
-  struct Transfer {
+  struct Transfer : RdmaOperation {
     UcxConnection* connection;
     std::shared_ptr<ucp_rkey> key;
-    RdmaTally* tally;
-    bool is_write;
-    std::span<std::byte> local;
-    uint64_t remote;
   };
   // Writes that are complete only here. One flush confirms them all.
   struct Unconfirmed {

@@ -1,12 +1,9 @@
-#include "btl/ucx/ucx_btl.hpp"
-
-#include <sys/epoll.h>
-
-#include <optional>
+// The btl on UCX: active messages on any transport, and RDMA where there is a device for it.
 #include <unordered_map>
 #include <vector>
 
 #include "btl/rdma/nic.hpp"
+#include "btl/registry.hpp"
 #include "btl/ucx/endpoint.hpp"
 
 namespace farside {
@@ -42,8 +39,8 @@ class UcxBtl final : public NetworkBtl {
     for (const Bytes part : {Bytes(std::as_bytes(std::span(&lengths, 1))), worker_->address(), rdma_address}) {
       address_.insert(address_.end(), part.begin(), part.end());
     }
-    wake_with(worker_->wake_descriptor());
-    if (rdma_) wake_with(rdma_->worker().wake_descriptor());
+    wakers_.add(worker_->wake_descriptor());
+    if (rdma_) wakers_.add(rdma_->worker().wake_descriptor());
   }
 
   ~UcxBtl() override {
@@ -74,7 +71,6 @@ class UcxBtl final : public NetworkBtl {
 
   std::string device() const override { return common_.device; }
   bool is_accelerated() const override { return rdma_ != nullptr; }
-  bool has_atomics() const override { return false; }
   Ref<Registration> expose(AddressRange memory) override { return rdma_->expose(memory); }
   RdmaCounters counters() const override { return counters_; }
 
@@ -131,19 +127,13 @@ class UcxBtl final : public NetworkBtl {
     }
   }
 
-  void wake_with(int descriptor) const {
-    epoll_event readable{EPOLLIN, {}};
-    if (epoll_ctl(wakers_.descriptor(), EPOLL_CTL_ADD, descriptor, &readable) != 0)
-      fail_call(Fault::other, "watch UCX's events");
-  }
-
   Receiver& receiver_;
   RdmaCounters counters_;
   // Both go before the endpoints, which hear of the requests that end with them.
   std::unique_ptr<UcxWorker> worker_;
   std::unique_ptr<UcxRdma> rdma_;
   UcxEndpoint::Common common_;
-  File wakers_{epoll_create1(EPOLL_CLOEXEC), "create an epoll descriptor"};
+  WakeSet wakers_;
   std::unordered_map<uint64_t, Ref<UcxEndpoint>> endpoints_;
   std::vector<UcxEndpoint*> unconnected_;
   bool delivering_ = false;

@@ -8,7 +8,6 @@
 
 #include "btl/network.hpp"
 #include "btl/ucx/library.hpp"
-#include "btl/ucx/log.hpp"
 #include "btl/ucx/plan.hpp"
 
 namespace farside {

@@ -18,16 +18,17 @@ bool tokens_match(const Token& a, const Token& b) { return ((a[0] ^ b[0]) | (a[1
 
 }  // namespace
 
-Acceptor::Acceptor(EventChannel& channel, const Device& device, Queues& queues, uint64_t process)
-    : device_(device), queues_(queues), contact_{process, {}, 0, {}} {
+Acceptor::Acceptor(Port& port) : port_(port), contact_{port.process, {}, 0, {}} {
   check_call(getentropy(contact_.token.data(), sizeof contact_.token), "get random bytes");
-  for (Interface interface : device.interfaces()) {
-    rdma_cm_id* id = listeners_.emplace_back(channel.make_id(this)).get();
-    check_call(library().rdma_bind_addr(id, &interface.address.any), "bind to the device's address");
+  for (const Interface& interface : port.device.interfaces()) {
+    SocketAddress address = SocketAddress::at(interface.subnet.address);
+    rdma_cm_id* id = listeners_.emplace_back(port.channel.make_id(this)).get();
+    check_call(library().rdma_bind_addr(id, &address.any), "bind to the device's address");
     check_call(library().rdma_listen(id, kBacklog), "listen");
     const SocketAddress bound = SocketAddress::of(*rdma_get_local_addr(id));
     contact_.listeners[contact_.listener_count++] = bound;
-    trace_connection(name_process(process), " listens at port ", bound.port(), " on ", device.describe(interface));
+    trace_connection(name_process(port.process), " listens at port ", bound.port(), " on ",
+                     port.device.describe(interface));
   }
 }
 
@@ -45,7 +46,7 @@ void Acceptor::answer(const ConnectionEvent& event) {
       ConnectionRequest{.protocol = 0, .origin = 0, .destination = contact_.process, .token = {}});
   const std::string peer = name_peer(request.origin, SocketAddress::of(*rdma_get_peer_addr(event.id)));
   const std::string place =
-      device_.describe(device_.interface_closest_to(SocketAddress::of(*rdma_get_local_addr(event.id))));
+      port_.device.describe(port_.device.interface_closest_to(SocketAddress::of(*rdma_get_local_addr(event.id))));
   const auto refuse = [&](Refusal::Reason reason, const std::string& detail) {
     Refusal refusal{kProtocol, reason, contact_.process, {}};
     detail.copy(refusal.detail.data(), refusal.detail.size());
@@ -73,9 +74,9 @@ std::optional<Refusal::Reason> Acceptor::objection_to(const ConnectionRequest& r
 }
 
 void Acceptor::accept(const ConnectionEvent& event) {
-  queues_.equip_receiver(event.id);
+  port_.queues.equip_receiver(event.id);
   rdma_conn_param parameters{};
-  parameters.responder_resources = std::min<int>(event.reads_wanted, device_.limits().max_qp_rd_atom);
+  parameters.responder_resources = std::min<int>(event.reads_wanted, port_.device.limits().max_qp_rd_atom);
   parameters.rnr_retry_count = kRetryForever;
   check_call(library().rdma_accept(event.id, &parameters), "accept a connection");
 

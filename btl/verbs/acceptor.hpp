@@ -13,7 +13,7 @@ namespace farside::verbs {
 class Acceptor final : private EventHandler {
  public:
   // Listens on each address of the device.
-  Acceptor(EventChannel& channel, const Device& device, Queues& queues, uint64_t process);
+  explicit Acceptor(Port& port);
 
   const Contact& contact() const { return contact_; }
   // Call it after the frames that have arrived are delivered.
@@ -35,8 +35,7 @@ class Acceptor final : private EventHandler {
   void accept(const ConnectionEvent& event);
   void close(rdma_cm_id* id);
 
-  const Device& device_;
-  Queues& queues_;
+  Port& port_;
   Contact contact_;
   std::unordered_map<rdma_cm_id*, Accepted> accepted_;
   std::unordered_set<uint64_t> origins_;

@@ -1,33 +1,14 @@
 // What processes tell each other in order to connect.
 #pragma once
 
-#include <netinet/in.h>
-
 #include <array>
 #include <cstdint>
 #include <span>
-#include <string>
 
+#include "btl/ip.hpp"
 #include "btl/message.hpp"
 
 namespace farside::verbs {
-
-// An IPv4 or IPv6 address with a port.
-union SocketAddress {
-  sockaddr_in6 v6;  // The longest comes first, so that {} clears all.
-  sockaddr_in v4;
-  sockaddr any;
-
-  static SocketAddress of(const sockaddr& address);
-
-  std::string host() const;
-  uint16_t port() const;
-  SocketAddress with_port(uint16_t port) const;
-  // How many leading bits the hosts share; negative if the families differ.
-  int closeness(const SocketAddress& other) const;
-  // For a netmask: the length of its prefix.
-  int bits_set() const;
-};
 
 using Token = std::array<uint64_t, 2>;
 
@@ -41,7 +22,13 @@ struct Contact {
   std::array<SocketAddress, kMostListeners> listeners;
 
   // Throws if the bytes are no contact.
-  static Contact parse(Bytes address);
+  static Contact parse(Bytes address) {
+    Contact contact{};
+    if (address.size() == sizeof contact) std::memcpy(&contact, address.data(), sizeof contact);
+    if (contact.listener_count == 0 || contact.listener_count > kMostListeners)
+      fail(Fault::other, "the peer's address is not one of btl/verbs");
+    return contact;
+  }
   Bytes bytes() const { return std::as_bytes(std::span(this, 1)); }
 };
 

@@ -1,8 +1,5 @@
 #include "btl/verbs/device.hpp"
 
-#include <ifaddrs.h>
-#include <net/if.h>
-
 #include <algorithm>
 #include <bit>
 
@@ -17,7 +14,6 @@ struct Candidate {
   ibv_context* context;
   ibv_port_attr port;
   std::string port_name;
-  int prefix_length = 0;
 };
 
 class Region final : public rdma::PinnedMemory {
@@ -29,40 +25,18 @@ class Region final : public rdma::PinnedMemory {
   Owned<ibv_mr> region_;
 };
 
-// A link-local address means nothing to a peer without the peer's own scope.
-bool peers_can_reach(const ifaddrs& entry) {
-  if (!entry.ifa_addr || (entry.ifa_flags & IFF_UP) == 0 || (entry.ifa_flags & IFF_LOOPBACK) != 0) return false;
-  if (entry.ifa_addr->sa_family != AF_INET6) return entry.ifa_addr->sa_family == AF_INET;
-  const SocketAddress address = SocketAddress::of(*entry.ifa_addr);
-  return !IN6_IS_ADDR_LINKLOCAL(&address.v6.sin6_addr);
-}
-
 // Binding to an address is the way to learn which device, if any, serves it.
-std::optional<Candidate> probe(EventChannel& channel, Interface interface) {
+std::optional<Candidate> probe(EventChannel& channel, const Interface& interface) {
+  SocketAddress address = SocketAddress::at(interface.subnet.address);
   const Owned<rdma_cm_id> id = channel.make_id(nullptr);
-  if (library().rdma_bind_addr(id.get(), &interface.address.any) != 0 || !id->verbs) return {};
+  if (library().rdma_bind_addr(id.get(), &address.any) != 0 || !id->verbs) return {};
   // On iWARP a write completes before it arrives, and a busy receiver breaks the connection.
   if (id->verbs->device->transport_type != IBV_TRANSPORT_IB) return {};
   ibv_port_attr port{};
   if (library().ibv_query_port(id->verbs, id->port_num, reinterpret_cast<_compat_ibv_port_attr*>(&port)) != 0)
     return {};
   if (port.state != IBV_PORT_ACTIVE) return {};
-  return Candidate{std::move(interface), id->verbs, port, text(id->verbs->device->name, ':', int{id->port_num})};
-}
-
-std::vector<Candidate> find_candidates(EventChannel& channel) {
-  ifaddrs* first = nullptr;
-  check_call(getifaddrs(&first), "list the network interfaces");
-  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
-  std::vector<Candidate> candidates;
-  for (const ifaddrs* entry = first; entry; entry = entry->ifa_next) {
-    if (!peers_can_reach(*entry)) continue;
-    std::optional<Candidate> candidate = probe(channel, {entry->ifa_name, SocketAddress::of(*entry->ifa_addr)});
-    if (!candidate) continue;
-    if (entry->ifa_netmask) candidate->prefix_length = SocketAddress::of(*entry->ifa_netmask).bits_set();
-    candidates.push_back(std::move(*candidate));
-  }
-  return candidates;
+  return Candidate{interface, id->verbs, port, text(id->verbs->device->name, ':', int{id->port_num})};
 }
 
 // Ranks spread only within one subnet, because a port in another may be on a rail that does not reach this one.
@@ -73,8 +47,7 @@ const Candidate& choose(const std::vector<Candidate>& candidates, int index_on_h
   std::vector<rdma::Nic> nics;
   for (const Candidate& candidate : candidates) {
     const auto is_same_port = [&](const Candidate* other) { return other->port_name == candidate.port_name; };
-    if (candidate.interface.address.closeness(first.interface.address) < first.prefix_length ||
-        std::ranges::any_of(ports, is_same_port))
+    if (!first.interface.subnet.holds(candidate.interface.subnet.address) || std::ranges::any_of(ports, is_same_port))
       continue;
     ports.push_back(&candidate);
     nics.push_back({speed_of(candidate.port), rdma::is_near(text(candidate.context->device->ibdev_path, "/device"))});
@@ -92,11 +65,13 @@ uint64_t speed_of(const ibv_port_attr& port) {
 }
 
 Device::Device(EventChannel& channel, const std::string& wanted, int index_on_host) {
-  std::vector<Candidate> candidates = find_candidates(channel);
-  std::erase_if(candidates, [&](const Candidate& candidate) {
-    return !wanted.empty() && wanted != candidate.context->device->name && wanted != candidate.port_name &&
-           wanted != candidate.interface.name;
-  });
+  std::vector<Candidate> candidates;
+  for (const Interface& interface : list_interfaces()) {
+    const std::optional<Candidate> found = interface.is_loopback ? std::nullopt : probe(channel, interface);
+    if (found && (wanted.empty() || wanted == found->context->device->name || wanted == found->port_name ||
+                  wanted == interface.name))
+      candidates.push_back(*found);
+  }
   if (candidates.empty()) {
     fail(Fault::other, "no active InfiniBand or RoCE device ",
          wanted.empty() ? "" : text("named ", wanted, " (osc_farside_device) "), "has an IP address");
@@ -124,14 +99,13 @@ Ref<rdma::PinnedMemory> Device::pin(AddressRange memory, rdma::Use use) {
   return Ref<rdma::PinnedMemory>(new Region(name, memory, std::move(region)));
 }
 
-const Interface& Device::interface_closest_to(const SocketAddress& address) const {
-  return *std::max_element(interfaces_.begin(), interfaces_.end(), [&](const Interface& a, const Interface& b) {
-    return a.address.closeness(address) < b.address.closeness(address);
-  });
+const Interface& Device::interface_closest_to(const SocketAddress& other) const {
+  return *std::ranges::max_element(interfaces_, {},
+                                   [&](const Interface& own) { return own.subnet.address.closeness(other.ip()); });
 }
 
 std::string Device::describe(const Interface& interface) const {
-  return text("interface ", interface.name, ", address ", interface.address.host(), ", device ",
+  return text("interface ", interface.name, ", address ", interface.subnet.address.written(), ", device ",
               context_->device->name);
 }
 

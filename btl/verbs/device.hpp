@@ -9,11 +9,6 @@
 
 namespace farside::verbs {
 
-struct Interface {
-  std::string name;
-  SocketAddress address;
-};
-
 // In Mbit/s, over all its lanes.
 uint64_t speed_of(const ibv_port_attr& port);
 
@@ -34,7 +29,7 @@ class Device final : public rdma::Pinner {
 
   // At least one, and no more than a Contact holds.
   const std::vector<Interface>& interfaces() const { return interfaces_; }
-  const Interface& interface_closest_to(const SocketAddress& address) const;
+  const Interface& interface_closest_to(const SocketAddress& other) const;
   // "interface ib0, address 192.0.2.1, device mlx5_0"
   std::string describe(const Interface& interface) const;
 

@@ -26,7 +26,7 @@ std::string explain_rejection(const ConnectionEvent& event, uint64_t process, co
 std::string name_process(uint64_t process) { return text("process 0x", std::hex, process); }
 
 std::string name_peer(uint64_t process, const SocketAddress& address) {
-  return text(name_process(process), " at ", address.host(), " port ", address.port());
+  return text(name_process(process), " at ", address.ip().written(), " port ", address.port());
 }
 
 std::string explain_unresolved(int error) { return "the address does not resolve: " + explain_errno(error); }

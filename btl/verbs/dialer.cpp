@@ -15,18 +15,9 @@ constexpr uint8_t kMostTransportRetries = 7;
 
 }  // namespace
 
-Dialer::Dialer(EventChannel& channel, const Device& device, Queues& queues, uint64_t own_process, const Contact& peer,
-               std::function<void()> on_outcome)
-    : channel_(channel),
-      device_(device),
-      queues_(queues),
-      own_process_(own_process),
-      peer_(peer),
-      on_outcome_(std::move(on_outcome)) {}
-
 void Dialer::start() {
   const auto closeness = [&](const SocketAddress& to) {
-    return device_.interface_closest_to(to).address.closeness(to);
+    return port_.device.interface_closest_to(to).subnet.address.closeness(to.ip());
   };
   std::stable_sort(peer_.listeners.begin(), peer_.listeners.begin() + peer_.listener_count,
                    [&](const SocketAddress& a, const SocketAddress& b) { return closeness(a) > closeness(b); });
@@ -37,13 +28,13 @@ void Dialer::start() {
 void Dialer::resolve_address() {
   step_began_ = Clock::now();
   try {
-    id_ = channel_.make_id(this);
+    id_ = port_.channel.make_id(this);
   } catch (const Error& error) {
     return abandon_address(error.what());
   }
   // Naming the source keeps the connection on the device that holds the registrations.
-  SocketAddress source = device_.interface_closest_to(address()).address;
-  if (source.closeness(address()) < 0) return abandon_address(explain_unresolved(EAFNOSUPPORT));
+  SocketAddress source = SocketAddress::at(port_.device.interface_closest_to(address()).subnet.address);
+  if (source.any.sa_family != address().any.sa_family) return abandon_address(explain_unresolved(EAFNOSUPPORT));
   if (library().rdma_resolve_addr(id_.get(), &source.any, &address().any, kResolveMilliseconds) != 0)
     abandon_address(explain_unresolved(errno));
 }
@@ -72,7 +63,7 @@ bool Dialer::is_worth_retrying(const ConnectionEvent& event) {
 void Dialer::take_next_step(const ConnectionEvent& event) {
   switch (event.type) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:
-      if (id_->verbs != device_.context()) fail(Fault::other, explain_unresolved(ENODEV));
+      if (id_->verbs != port_.device.context()) fail(Fault::other, explain_unresolved(ENODEV));
       if (library().rdma_resolve_route(id_.get(), kResolveMilliseconds) != 0)
         fail(Fault::other, explain_unresolved(errno));
       return;
@@ -87,13 +78,13 @@ void Dialer::take_next_step(const ConnectionEvent& event) {
 }
 
 void Dialer::request_connection() {
-  limits_ = queues_.equip_sender(id_.get());
-  const ConnectionRequest request{kProtocol, own_process_, peer_.process, peer_.token};
+  limits_ = port_.queues.equip_sender(id_.get());
+  const ConnectionRequest request{kProtocol, port_.process, peer_.process, peer_.token};
   rdma_conn_param parameters{};
   parameters.private_data = &request;
   parameters.private_data_len = sizeof request;
   // The acceptor lowers this to its own limit, and the device holds back reads and atomics beyond it.
-  parameters.initiator_depth = std::min(kMostReadsOutstanding, device_.limits().max_qp_init_rd_atom);
+  parameters.initiator_depth = std::min(kMostReadsOutstanding, port_.device.limits().max_qp_init_rd_atom);
   parameters.retry_count = kMostTransportRetries;
   parameters.rnr_retry_count = kRetryForever;
   check_call(library().rdma_connect(id_.get(), &parameters), "request a connection");
@@ -130,7 +121,8 @@ void Dialer::settle(State outcome) {
 }
 
 std::string Dialer::describe_path() {
-  return text(name_peer(peer_.process, address()), " from ", device_.describe(device_.interface_closest_to(address())));
+  return text(name_peer(peer_.process, address()), " from ",
+              port_.device.describe(port_.device.interface_closest_to(address())));
 }
 
 }  // namespace farside::verbs

@@ -17,8 +17,8 @@ class Dialer final : private EventHandler {
   static constexpr std::chrono::minutes kPatience{10};
 
   // `on_outcome` is called when the state has become `connected` or `failed`.
-  Dialer(EventChannel& channel, const Device& device, Queues& queues, uint64_t own_process, const Contact& peer,
-         std::function<void()> on_outcome);
+  Dialer(Port& port, const Contact& peer, std::function<void()> on_outcome)
+      : port_(port), peer_(peer), on_outcome_(std::move(on_outcome)) {}
   Dialer(const Dialer&) = delete;
   Dialer& operator=(const Dialer&) = delete;
   ~Dialer() = default;
@@ -50,10 +50,7 @@ class Dialer final : private EventHandler {
   SocketAddress& address() { return peer_.listeners[attempt_]; }
   std::string describe_path();
 
-  EventChannel& channel_;
-  const Device& device_;
-  Queues& queues_;
-  uint64_t own_process_;
+  Port& port_;
   Contact peer_;
   std::function<void()> on_outcome_;
 

@@ -2,14 +2,15 @@
 
 #include <algorithm>
 
-#include "common/error.hpp"
+#include "btl/rdma/nic.hpp"
 
 namespace farside::verbs {
 namespace {
 
 Owned<rdma_event_channel> open_channel() {
   int devices = 0;
-  if (ibv_device** list = library().ibv_get_device_list(&devices)) library().ibv_free_device_list(list);
+  if (ibv_device** list = rdma::host_has_verbs_device() ? library().ibv_get_device_list(&devices) : nullptr)
+    library().ibv_free_device_list(list);
   if (devices == 0) fail(Fault::other, "there is no RDMA device");
   return own(library().rdma_create_event_channel(), "open the connection manager (kernel module rdma_ucm)");
 }

@@ -77,4 +77,15 @@ class Queues {
   Owned<ibv_srq> receive_queue_;
 };
 
+// What the connections of a process run on.
+struct Port {
+  explicit Port(const NetworkSetup& setup)
+      : process(setup.process), device(channel, setup.device, setup.job.index_on_host) {}
+
+  uint64_t process;
+  EventChannel channel;
+  Device device;
+  Queues queues{device};
+};
+
 }  // namespace farside::verbs

@@ -1,9 +1,7 @@
-#include "btl/verbs/verbs_btl.hpp"
-
-#include <sys/epoll.h>
-
+// The accelerated btl on rdma-core, for InfiniBand and RoCE.
 #include <unordered_map>
 
+#include "btl/registry.hpp"
 #include "btl/verbs/acceptor.hpp"
 #include "btl/verbs/endpoint.hpp"
 
@@ -15,35 +13,12 @@ constexpr std::chrono::microseconds kConnectionInterval{250};
 // For the chores that look at every connection.
 constexpr std::chrono::milliseconds kChoreInterval{100};
 
-class VerbsRegistration final : public Registration {
- public:
-  // Empty memory has no registration, and needs none.
-  explicit VerbsRegistration(Ref<rdma::PinnedMemory> memory)
-      : memory_(std::move(memory)), key_(memory_ ? memory_->remote_key() : 0) {}
-
-  Bytes key() const override { return std::as_bytes(std::span(&key_, 1)); }
-
- private:
-  Ref<rdma::PinnedMemory> memory_;
-  uint32_t key_;
-};
-
-File watch_descriptors(std::initializer_list<int> descriptors) {
-  File set(epoll_create1(EPOLL_CLOEXEC), "create an epoll set");
-  for (const int descriptor : descriptors) {
-    epoll_event interest{EPOLLIN, {}};
-    check_call(epoll_ctl(set.descriptor(), EPOLL_CTL_ADD, descriptor, &interest), "watch an event channel");
-  }
-  return set;
-}
-
 class VerbsBtl final : public NetworkBtl {
  public:
-  explicit VerbsBtl(const NetworkSetup& setup)
-      : receiver_(setup.receiver),
-        resources_(setup),
-        acceptor_(resources_.channel, resources_.device, resources_.queues, setup.process),
-        wake_set_(watch_descriptors({resources_.channel.descriptor(), resources_.queues.descriptor()})) {}
+  explicit VerbsBtl(const NetworkSetup& setup) : receiver_(setup.receiver), resources_(setup) {
+    wake_set_.add(resources_.channel.descriptor());
+    wake_set_.add(resources_.queues.descriptor());
+  }
 
   Bytes address() const override { return acceptor_.contact().bytes(); }
 
@@ -57,10 +32,11 @@ class VerbsBtl final : public NetworkBtl {
   std::string device() const override { return resources_.device.name(); }
   bool is_accelerated() const override { return true; }
   bool has_atomics() const override { return resources_.device.has_atomics(); }
-  RdmaCounters counters() const override { return resources_.counters; }
+  RdmaCounters counters() const override { return resources_.common.counters; }
 
   Ref<Registration> expose(AddressRange memory) override {
-    return Ref<Registration>(new VerbsRegistration(resources_.cache.pin_window(memory, "verbs")));
+    const Ref<rdma::PinnedMemory> pinned = resources_.common.cache.pin_window(memory, "verbs");
+    return Ref<Registration>(new VerbsRegistration(pinned, pinned ? pinned->remote_key() : 0));
   }
 
   // The order lets what a peer finished before it left take effect before its endpoint breaks down.
@@ -71,8 +47,7 @@ class VerbsBtl final : public NetworkBtl {
     events += resources_.queues.deliver(receiver_);
     if (std::exchange(does_chores_, false)) do_chores();
     resources_.needs_poll = false;
-    if (!resources_.backlog.empty()) events += advance_backlog();
-    return events;
+    return events + resources_.common.advance_backlog();
   }
 
   void keep_time(Clock::time_point now) override {
@@ -91,26 +66,17 @@ class VerbsBtl final : public NetworkBtl {
   int wake_descriptor() const override { return wake_set_.descriptor(); }
 
  private:
-  int advance_backlog() {
-    advancing_.clear();
-    advancing_.swap(resources_.backlog);
-    int events = 0;
-    for (VerbsEndpoint* endpoint : advancing_) events += endpoint->advance();
-    return events;
-  }
-
   void do_chores() {
     for (const auto& [process, endpoint] : endpoints_) endpoint->check_deadline(last_chores_);
     acceptor_.release_closed(last_chores_);
-    resources_.cache.forget_unmapped();
+    resources_.common.cache.forget_unmapped();
   }
 
   Receiver& receiver_;
   Resources resources_;
-  Acceptor acceptor_;
-  File wake_set_;
+  Acceptor acceptor_{resources_};
+  WakeSet wake_set_;
   std::unordered_map<uint64_t, Ref<VerbsEndpoint>> endpoints_;
-  std::vector<VerbsEndpoint*> advancing_;
   Clock::time_point last_look_;
   Clock::time_point last_chores_;
   bool looks_at_connections_ = false;

@@ -2,8 +2,6 @@
 #include <algorithm>
 
 #include "btl/ofi/library.hpp"
-#include "btl/ofi/ofi_btl.hpp"
-#include "btl/ucx/ucx_btl.hpp"
 #include "tests/rdma/fixture.hpp"
 
 namespace farside::test {

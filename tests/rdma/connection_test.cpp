@@ -46,9 +46,10 @@ class Connection : public VerbsTest {
     endpoint.open_region(from.btl->expose({RemoteAddress(0), 0})->key())->write(RemoteAddress(0), data, tally);
     if (wait) wait(endpoint);
     finish();
-    const verbs::SocketAddress& address = contact.listeners[0];
-    EXPECT_EQ(endpoint.failure(), text("cannot connect to process 0x", std::hex, contact.process, std::dec, " at ",
-                                       address.host(), " port ", address.port(), " from ", place(), ": ", reason));
+    const SocketAddress& address = contact.listeners[0];
+    EXPECT_EQ(endpoint.failure(),
+              text("cannot connect to process 0x", std::hex, contact.process, std::dec, " at ", address.ip().written(),
+                   " port ", address.port(), " from ", place(), ": ", reason));
     from.send(endpoint, data, data);
     EXPECT_EQ(from.unsent.messages, 0);
     EXPECT_EQ(from.unsent.borrowing, 0);
@@ -71,12 +72,12 @@ TEST_F(Connection, TheTraceNamesPeerInterfaceAddressAndDevice) {
   trace::enabled_topics = 1U << static_cast<unsigned>(trace::Topic::connect);
   const std::string lines = standard_error_of([&] { connect(a(), b()); });
   trace::enabled_topics = 0;
-  const verbs::SocketAddress address = contact_of(b()).listeners[0];
-  EXPECT_TRUE(contains(lines, text("verbs: connected to process 0xb at ", address.host(), " port ", address.port(),
-                                   " from ", place(), "\n")));
-  EXPECT_TRUE(contains(lines, "verbs: accepted process 0xa at " + address.host()));
+  const SocketAddress address = contact_of(b()).listeners[0];
+  EXPECT_TRUE(contains(lines, text("verbs: connected to process 0xb at ", address.ip().written(), " port ",
+                                   address.port(), " from ", place(), "\n")));
+  EXPECT_TRUE(contains(lines, "verbs: accepted process 0xa at " + address.ip().written()));
   EXPECT_TRUE(contains(lines, " on " + place() + "\n"));
-  EXPECT_TRUE(contains(place(), ", address " + address.host() + ", device "));
+  EXPECT_TRUE(contains(place(), ", address " + address.ip().written() + ", device "));
 }
 
 TEST_F(Connection, AnAddressThatDoesNotResolve) {

@@ -7,7 +7,7 @@
 #include <list>
 #include <vector>
 
-#include "btl/verbs/verbs_btl.hpp"
+#include "btl/registry.hpp"
 
 namespace farside::test {
 

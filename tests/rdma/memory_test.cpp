@@ -4,9 +4,7 @@
 
 #include <fstream>
 
-#include "btl/ofi/ofi_btl.hpp"
 #include "btl/rdma/registration_cache.hpp"
-#include "btl/ucx/ucx_btl.hpp"
 #include "btl/verbs/device.hpp"
 #include "tests/rdma/fixture.hpp"
 
