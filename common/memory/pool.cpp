@@ -22,6 +22,16 @@ constexpr size_t kAddressesPerIdleByte = 4;
 
 Allocator& allocator_of(Arena::Chunk chunk) { return *reinterpret_cast<Allocator*>(chunk.data()); }
 
+// Takes up to `size` bytes, and sets that to what it got. Newer releases of Boost have another call for it.
+void* take_stretch(auto& allocator, size_t& size) {
+  void* unused = nullptr;
+  if constexpr (requires { allocator.raw_allocation_command(ipc::allocate_new, 0, size, unused); }) {
+    return allocator.raw_allocation_command(ipc::allocate_new, kSmallestDiscarded, size, unused);
+  } else {
+    return allocator.allocation_command(ipc::allocate_new, kSmallestDiscarded, size, unused, 1, 1);
+  }
+}
+
 // Takes the long free stretches as blocks, since the allocator does not list them. Returns whether there were any.
 bool discard_free_stretches(Arena::Chunk chunk) {
   struct Taken {
@@ -31,8 +41,7 @@ bool discard_free_stretches(Arena::Chunk chunk) {
   Taken* last = nullptr;
   for (;;) {
     size_t size = chunk.size();
-    char* unused = nullptr;
-    char* stretch = allocator.allocation_command(ipc::allocate_new, kSmallestDiscarded, size, unused);
+    void* stretch = take_stretch(allocator, size);
     if (!stretch) break;
     last = new (stretch) Taken{last};
     Arena::discard({reinterpret_cast<std::byte*>(last + 1), size - sizeof(Taken)});
