@@ -125,12 +125,11 @@ fi_addr_t Port::add_peer(Bytes name) {
 
 Ref<rdma::PinnedMemory> Port::pin(AddressRange memory, rdma::Use use) {
   Owned<fid_mr> region;
-  if (const int error = has_rdma() || needs(FI_MR_LOCAL) ? register_memory(memory, use, region) : 0) {
-    region.reset();
-    errno = -error;
-    return {};
-  }
-  return Ref<rdma::PinnedMemory>(new Region(*this, memory, std::move(region)));
+  const int error = has_rdma() || needs(FI_MR_LOCAL) ? register_memory(memory, use, region) : 0;
+  if (error == 0) return Ref<rdma::PinnedMemory>(new Region(*this, memory, std::move(region)));
+  region.reset();
+  errno = -error;
+  return {};
 }
 
 int Port::register_memory(AddressRange memory, rdma::Use use, Owned<fid_mr>& region) {

@@ -17,8 +17,7 @@ UcxEndpoint::UcxEndpoint(Common& common, uint64_t process, Bytes address)
 void UcxEndpoint::connect(const UcxWorker& worker) {
   if (!failure().empty()) return;
   try {
-    messages_.emplace(worker, std::exchange(message_address_, {}), [this](ucs_status_t status) { note(status); });
-    trace_connection("messages");
+    open(messages_, worker, std::exchange(message_address_, {}), "messages");
   } catch (...) {
     break_down(current_error().what());
     early_.clear();
@@ -54,11 +53,10 @@ void UcxEndpoint::send(MessagePtr message) {
 std::unique_ptr<RemoteRegion> UcxEndpoint::open_region(Bytes key) {
   if (const std::vector<std::byte> address = std::exchange(rdma_address_, {}); !address.empty() && failure().empty()) {
     try {
-      rdma_lane_.emplace(common_.rdma->worker(), address, [this](ucs_status_t status) { note(status); });
+      open(rdma_lane_, common_.rdma->worker(), address, "RDMA");
     } catch (const Error&) {
       return nullptr;  // The two devices are on different networks.
     }
-    trace_connection("RDMA");
   }
   return rdma_lane_ ? common_.rdma->open_region(*rdma_lane_, key) : nullptr;
 }
@@ -84,7 +82,9 @@ void UcxEndpoint::await_closed() {
   if (rdma_lane_) rdma_lane_->await_closed();
 }
 
-void UcxEndpoint::trace_connection(const char* purpose) const {
+void UcxEndpoint::open(std::optional<UcxConnection>& lane, const UcxWorker& worker, Bytes address,
+                       const char* purpose) {
+  lane.emplace(worker, address, [this](ucs_status_t status) { note(status); });
   if (trace::enabled(trace::Topic::connect))
     trace::line("ucx connects to process ", RemoteAddress(process_), " for ", purpose, " over ", common_.device);
 }

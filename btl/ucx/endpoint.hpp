@@ -23,9 +23,9 @@ class UcxEndpoint final : public NetworkEndpoint {
  public:
   // What the endpoints of a btl share.
   struct Common {
-    RdmaCounters& counters;
-    UcxRdma* rdma;  // May be null.
     std::string device;
+    RdmaCounters counters{};
+    std::unique_ptr<UcxRdma> rdma{};  // May be null.
     bool has_broken_endpoint = false;
   };
 
@@ -42,8 +42,8 @@ class UcxEndpoint final : public NetworkEndpoint {
   std::unique_ptr<RemoteRegion> open_region(Bytes key) override;
 
  private:
+  void open(std::optional<UcxConnection>& lane, const UcxWorker& worker, Bytes address, const char* purpose);
   void note(ucs_status_t status);
-  void trace_connection(const char* purpose) const;
 
   Common& common_;
   uint64_t process_;

@@ -14,33 +14,27 @@ std::string as_ucx_calls(const std::string& device) {
   return access(text("/sys/class/infiniband/", device).c_str(), F_OK) == 0 ? device + ":1" : device;
 }
 
-// Null if that fails and the btl is named, since messages still work.
-std::unique_ptr<UcxRdma> open_rdma(RdmaCounters& counters, const UcxPlan& plan, const NetworkSetup& setup) {
-  try {
-    return plan.rdma ? std::make_unique<UcxRdma>(counters, *plan.rdma, setup.job) : nullptr;
-  } catch (const Error&) {
-    if (!setup.is_named) throw;
-    return nullptr;
-  }
-}
-
 class UcxBtl final : public NetworkBtl {
  public:
   UcxBtl(const NetworkSetup& setup, const UcxPlan& plan, std::string device)
       : receiver_(setup.receiver),
         worker_(std::make_unique<UcxWorker>(UCP_FEATURE_AM, plan.messages, setup.job)),
-        rdma_(open_rdma(counters_, plan, setup)),
-        common_{counters_, rdma_.get(), std::move(device)} {
+        common_{std::move(device)} {
+    try {
+      if (plan.rdma) common_.rdma = std::make_unique<UcxRdma>(common_.counters, *plan.rdma, setup.job);
+    } catch (const Error&) {
+      if (!setup.is_named) throw;  // Otherwise messages still work.
+    }
     handle_frames();
 
-    const Bytes rdma_address = rdma_ ? rdma_->worker().address() : Bytes();
+    const Bytes rdma_address = common_.rdma ? common_.rdma->worker().address() : Bytes();
     const UcxAddressLengths lengths{static_cast<uint32_t>(worker_->address().size()),
                                     static_cast<uint32_t>(rdma_address.size())};
     for (const Bytes part : {Bytes(std::as_bytes(std::span(&lengths, 1))), worker_->address(), rdma_address}) {
       address_.insert(address_.end(), part.begin(), part.end());
     }
     wakers_.add(worker_->wake_descriptor());
-    if (rdma_) wakers_.add(rdma_->worker().wake_descriptor());
+    if (common_.rdma) wakers_.add(common_.rdma->worker().wake_descriptor());
   }
 
   ~UcxBtl() override {
@@ -48,7 +42,7 @@ class UcxBtl final : public NetworkBtl {
     is_closing_ = true;
     for (const auto& [process, endpoint] : endpoints_) endpoint->close();
     for (const auto& [process, endpoint] : endpoints_) endpoint->await_closed();
-    rdma_.reset();
+    common_.rdma.reset();
     worker_.reset();
   }
 
@@ -70,9 +64,9 @@ class UcxBtl final : public NetworkBtl {
   }
 
   std::string device() const override { return common_.device; }
-  bool is_accelerated() const override { return rdma_ != nullptr; }
-  Ref<Registration> expose(AddressRange memory) override { return rdma_->expose(memory); }
-  RdmaCounters counters() const override { return counters_; }
+  bool is_accelerated() const override { return common_.rdma != nullptr; }
+  Ref<Registration> expose(AddressRange memory) override { return common_.rdma->expose(memory); }
+  RdmaCounters counters() const override { return common_.counters; }
 
   int poll() override {
     const QuietUcx quiet;
@@ -81,12 +75,12 @@ class UcxBtl final : public NetworkBtl {
     int events = worker_->poll();
     delivering_ = false;
     connect_new_endpoints();
-    if (rdma_) events += rdma_->poll();
+    if (common_.rdma) events += common_.rdma->poll();
     return events;
   }
   Rest prepare_to_sleep() override {
     if (common_.has_broken_endpoint) return Rest::not_now;
-    return std::max(worker_->prepare_to_sleep(), rdma_ ? rdma_->prepare_to_sleep() : Rest::until_woken);
+    return std::max(worker_->prepare_to_sleep(), common_.rdma ? common_.rdma->prepare_to_sleep() : Rest::until_woken);
   }
   int wake_descriptor() const override { return wakers_.descriptor(); }
 
@@ -128,10 +122,8 @@ class UcxBtl final : public NetworkBtl {
   }
 
   Receiver& receiver_;
-  RdmaCounters counters_;
-  // Both go before the endpoints, which hear of the requests that end with them.
+  // The workers go before the endpoints, which hear of the requests that end with them.
   std::unique_ptr<UcxWorker> worker_;
-  std::unique_ptr<UcxRdma> rdma_;
   UcxEndpoint::Common common_;
   WakeSet wakers_;
   std::unordered_map<uint64_t, Ref<UcxEndpoint>> endpoints_;

@@ -45,7 +45,7 @@ class VerbsBtl final : public NetworkBtl {
     events += resources_.queues.sent().drain(VerbsEndpoint::complete);
     resources_.credits += std::exchange(resources_.stranded_credits, 0);
     events += resources_.queues.deliver(receiver_);
-    if (std::exchange(does_chores_, false)) do_chores();
+    if (last_look_ - last_chores_ >= kChoreInterval) do_chores();
     resources_.needs_poll = false;
     return events + resources_.common.advance_backlog();
   }
@@ -54,9 +54,6 @@ class VerbsBtl final : public NetworkBtl {
     if (now - last_look_ < kConnectionInterval) return;
     last_look_ = now;
     looks_at_connections_ = true;
-    if (now - last_chores_ < kChoreInterval) return;
-    last_chores_ = now;
-    does_chores_ = true;
   }
 
   Rest prepare_to_sleep() override {
@@ -67,6 +64,7 @@ class VerbsBtl final : public NetworkBtl {
 
  private:
   void do_chores() {
+    last_chores_ = last_look_;
     for (const auto& [process, endpoint] : endpoints_) endpoint->check_deadline(last_chores_);
     acceptor_.release_closed(last_chores_);
     resources_.common.cache.forget_unmapped();
@@ -80,7 +78,6 @@ class VerbsBtl final : public NetworkBtl {
   Clock::time_point last_look_;
   Clock::time_point last_chores_;
   bool looks_at_connections_ = false;
-  bool does_chores_ = false;
 };
 
 }  // namespace

@@ -37,21 +37,16 @@ void Arena::publish() {
 }
 
 Arena::Chunk Arena::take(size_t bytes, size_t alignment, Use use) {
-  const auto record = [&] {
-    Mapping mapping = map(bytes, alignment);
-    std::byte* start = mapping.start();
-    return chunks_.emplace(start, Record{std::move(mapping), use}).first;
-  }();
-  const Mapping& mapping = record->second.mapping;
-  try {
-    directory().add(mapping.range());
-  } catch (...) {
-    chunks_.erase(record);
-    throw;
-  }
+  Mapping mapping = map(bytes, alignment);
+  const Chunk chunk(mapping.start(), mapping.size());
   if (use == Use::messages) mapping.advise(MADV_DONTDUMP);
-  watch(record->second);
-  return {mapping.start(), mapping.size()};
+  const Record& record = chunks_.emplace(chunk.data(), Record{std::move(mapping), use}).first->second;
+  if (const std::optional<Error> error = attempt([&] { directory().add(record.mapping.range()); })) {
+    chunks_.erase(chunk.data());
+    throw Error(*error);
+  }
+  watch(record);
+  return chunk;
 }
 
 void Arena::give_back(Chunk chunk) noexcept {

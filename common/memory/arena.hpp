@@ -38,6 +38,12 @@ class Arena {
 
   // Whole pages that nobody has touched.
   Chunk take(size_t bytes, size_t alignment, Use use);
+  // Empty if none starts there.
+  std::pair<Chunk, Use> chunk_at(void* start) const {
+    const auto found = chunks_.find(static_cast<std::byte*>(start));
+    if (found == chunks_.end()) return {};
+    return {{found->first, found->second.mapping.size()}, found->second.use};
+  }
   void give_back(Chunk chunk) noexcept;
   // Gives the whole pages in a part of a chunk back to the system. renew() must follow before they are used again.
   static void discard(std::span<std::byte> part) noexcept;

@@ -95,32 +95,21 @@ std::byte* SharedHeap::allocate_large(size_t bytes, size_t alignment, Use use) {
     fail(Fault::no_memory, "cannot allocate ", bytes, " bytes: the machine has ", machine_memory(), " of RAM and swap");
   }
   const std::lock_guard guard(lock_);
-  Arena::Chunk chunk = use == Use::window ? take_spare(bytes, alignment) : Arena::Chunk();
+  std::byte* spare = use == Use::window ? take_spare(bytes, alignment) : nullptr;
   // One byte more, since attached regions that touch each other are joined, and mapped only if in one chunk.
-  if (chunk.empty()) chunk = arena_.take(bytes + 1, alignment, use);
-  try {
-    large_.emplace(chunk.data(), Large{chunk, use});
-  } catch (...) {
-    arena_.give_back(chunk);
-    throw;
-  }
-  return chunk.data();
+  return spare ? spare : arena_.take(bytes + 1, alignment, use).data();
 }
 
-Arena::Chunk SharedHeap::take_spare(size_t bytes, size_t alignment) {
+std::byte* SharedHeap::take_spare(size_t bytes, size_t alignment) {
   const auto match = std::find_if(spare_.rbegin(), spare_.rend(), [&](Arena::Chunk chunk) {
     return chunk.size() == round_up(bytes + 1, page_size()) && RemoteAddress::of(chunk.data()).value() % alignment == 0;
   });
-  if (match == spare_.rend()) return {};
+  if (match == spare_.rend()) return nullptr;
   const Arena::Chunk chunk = *match;
-  const bool is_usable = is_on_this_node(chunk.first(bytes));
   spare_.erase(std::next(match).base());
-  if (!is_usable) {
-    arena_.give_back(chunk);
-    return {};
-  }
-  std::memset(chunk.data(), 0, bytes);
-  return chunk;
+  if (is_on_this_node(chunk.first(bytes))) return static_cast<std::byte*>(std::memset(chunk.data(), 0, bytes));
+  arena_.give_back(chunk);
+  return nullptr;
 }
 
 void SharedHeap::free(void* memory) {
@@ -134,17 +123,13 @@ void SharedHeap::free(void* memory) {
 [[gnu::noinline]] void SharedHeap::release(void* memory) {
   if (is_forked_) return;
   const std::lock_guard guard(lock_);
-  const auto large = starts_a_page(memory) ? large_.find(memory) : large_.end();
-  if (large == large_.end()) return Pool::free(memory);
-  free_large(large->second);
-  large_.erase(large);
-}
-
-void SharedHeap::free_large(Large block) {
-  if (block.use != Use::window || block.chunk.size() > kMostIdleWindowBytes) return arena_.give_back(block.chunk);
-  spare_.push_back(block.chunk);
+  // No block of a pool starts its chunk.
+  const auto [chunk, use] = starts_a_page(memory) ? arena_.chunk_at(memory) : std::pair<Arena::Chunk, Use>();
+  if (chunk.empty()) return Pool::free(memory);
+  if (use != Use::window || chunk.size() > kMostIdleWindowBytes) return arena_.give_back(chunk);
+  spare_.push_back(chunk);
   size_t bytes = 0;
-  for (const Arena::Chunk chunk : spare_) bytes += chunk.size();
+  for (const Arena::Chunk spare : spare_) bytes += spare.size();
   for (; bytes > kMostIdleWindowBytes || spare_.size() > kMostSpareChunks; spare_.erase(spare_.begin())) {
     bytes -= spare_.front().size();
     arena_.give_back(spare_.front());

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <memory>
-#include <unordered_map>
 #include <vector>
 
 #include "common/memory/arena.hpp"
@@ -29,20 +28,13 @@ class SharedHeap {
   std::byte* allocate_for_messages(size_t bytes);
 
  private:
-  // A block with a chunk of its own.
-  struct Large {
-    Arena::Chunk chunk;
-    Use use;
-  };
-
   SharedHeap();
   Pool* pool_for(size_t bytes, size_t alignment, Use use);
   std::byte* allocate_for_cache(size_t bytes, size_t alignment);
   std::byte* allocate_anew(size_t bytes, size_t alignment, Use use);
   std::byte* allocate_large(size_t bytes, size_t alignment, Use use);
-  Arena::Chunk take_spare(size_t bytes, size_t alignment);
+  std::byte* take_spare(size_t bytes, size_t alignment);
   void release(void* memory);
-  void free_large(Large block);
   void before_fork();
   void after_fork(bool is_child);
 
@@ -52,7 +44,6 @@ class SharedHeap {
   Pool alloc_mem_;
   Pool windows_;
   Pool shared_windows_;
-  std::unordered_map<void*, Large> large_;
   // Of windows that were freed lately, so that short-lived ones cause no page faults.
   std::vector<Arena::Chunk> spare_;
 };

@@ -69,7 +69,10 @@ void Team::meet(const ompi::Communicator& comm, std::span<const Card> cards) {
   const std::vector<uint8_t> isolated = farside::gather(comm, [&]() -> uint8_t {
     list_members(cards);
     const Guard guard(*engine_);
-    return is_introduced && find_neighbours(cards) ? 0 : 1;
+    for (size_t rank = 0; is_introduced && rank < cards.size(); ++rank) {
+      if (is_neighbour(cards, rank) && !(members_[rank].shm = engine_->shm().endpoint(cards[rank].shm))) return 1;
+    }
+    return is_introduced ? 0 : 1;
   });
 
   const Card& own = cards[static_cast<size_t>(rank_)];
@@ -110,13 +113,6 @@ bool Team::is_neighbour(std::span<const Card> cards, size_t rank) const {
   return rank != own && cards[rank].shm.host == cards[own].shm.host;
 }
 
-bool Team::find_neighbours(std::span<const Card> cards) {
-  for (size_t rank = 0; rank < cards.size(); ++rank) {
-    if (is_neighbour(cards, rank) && !(members_[rank].shm = engine_->shm().endpoint(cards[rank].shm))) return false;
-  }
-  return true;
-}
-
 // In rounds, since only so many introductions can be under way. There is none if all ranks have met their neighbours.
 // Returns whether this rank could take its part.
 bool Team::introduce(const ompi::Communicator& comm, std::span<const Card> cards) {
@@ -143,14 +139,6 @@ bool Team::introduce(const ompi::Communicator& comm, std::span<const Card> cards
     is_well = succeeds([&] { shm.take_introductions(); }) && is_well;
   }
   return is_well;
-}
-
-std::span<Record> Team::exchange(const ompi::Communicator& comm, const Record& own, const std::optional<Error>& error) {
-  comm.allgather(&own, records_.data(), sizeof own);
-  const auto failed =
-      std::find_if(records_.begin(), records_.end(), [](const Record& record) { return record.unit == kFailure.unit; });
-  if (failed != records_.end()) share_failure(comm, static_cast<int>(failed - records_.begin()), error);
-  return records_;
 }
 
 int Team::rank_of(uint64_t process_name) {

@@ -1,6 +1,7 @@
 // The processes of one communicator, and the btl to each. Found out once, and shared by its windows.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -50,7 +51,10 @@ class Team : public Counted {
   std::span<Record> exchange(const ompi::Communicator& comm, Step describe) {
     Record own = kFailure;
     const std::optional<Error> error = attempt([&] { own = describe(); });
-    return exchange(comm, own, error);
+    comm.allgather(&own, records_.data(), sizeof own);
+    const auto failed = std::ranges::find(records_, kFailure.unit, &Record::unit);
+    if (failed != records_.end()) share_failure(comm, static_cast<int>(failed - records_.begin()), error);
+    return records_;
   }
   // Whether any rank has a `ulimit -v`.
   bool limits_addresses() const { return limits_addresses_; }
@@ -85,12 +89,10 @@ class Team : public Counted {
 
   Team(Ref<Engine> engine, int rank, int size);
   const Member& member(int rank) const { return members_[static_cast<size_t>(rank)]; }
-  std::span<Record> exchange(const ompi::Communicator& comm, const Record& own, const std::optional<Error>& error);
   Card card() const;
   void meet(const ompi::Communicator& comm, std::span<const Card> cards);
   void list_members(std::span<const Card> cards);
   bool is_neighbour(std::span<const Card> cards, size_t rank) const;
-  bool find_neighbours(std::span<const Card> cards);
   bool introduce(const ompi::Communicator& comm, std::span<const Card> cards);
 
   Ref<Engine> engine_;

@@ -19,10 +19,7 @@ std::string explain(BtlChoice btl, const std::string& device, std::string_view r
 
 void TeamNetwork::connect(const ompi::Communicator& comm) {
   const BtlChoice named = engine_.settings().btl;
-  named == BtlChoice::automatic ? connect_best(comm) : connect_btl(comm, named, "osc_farside_btl names it");
-}
-
-void TeamNetwork::connect_best(const ompi::Communicator& comm) {
+  if (named != BtlChoice::automatic) return connect_btl(comm, named, "osc_farside_btl names it");
   const std::vector<Findings> findings = farside::gather(comm, [&] {
     const Guard guard(engine_);
     return findings_at(engine_.transports().site());
@@ -50,11 +47,8 @@ void TeamNetwork::connect_best(const ompi::Communicator& comm) {
 
 void TeamNetwork::connect_btl(const ompi::Communicator& comm, BtlChoice choice, std::string_view reason) {
   network_ = nullptr;
-  choice == BtlChoice::pml ? connect_pml(comm, reason) : connect_network(comm, choice, reason);
   btl_ = choice;
-}
-
-void TeamNetwork::connect_network(const ompi::Communicator& comm, BtlChoice choice, std::string_view reason) {
+  if (choice == BtlChoice::pml) return connect_pml(comm, reason);
   struct Offer {
     size_t address_length;
     bool has_atomics;

@@ -37,9 +37,7 @@ class TeamNetwork {
   NetworkEndpoint& network_endpoint(int rank);
 
  private:
-  void connect_best(const ompi::Communicator& comm);
   void connect_btl(const ompi::Communicator& comm, BtlChoice choice, std::string_view reason);
-  void connect_network(const ompi::Communicator& comm, BtlChoice choice, std::string_view reason);
   void connect_pml(const ompi::Communicator& comm, std::string_view reason);
 
   Engine& engine_;
