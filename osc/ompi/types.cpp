@@ -97,16 +97,19 @@ void load_named_types() {
       {MPI_INT, int32}, {MPI_UNSIGNED, uint32}, {MPI_LONG, integer<long>()},
       {MPI_UNSIGNED_LONG, integer<unsigned long>()}, {MPI_LONG_LONG, int64}, {MPI_UNSIGNED_LONG_LONG, uint64},
       {MPI_AINT, integer<MPI_Aint>()}, {MPI_OFFSET, integer<MPI_Offset>()}, {MPI_COUNT, integer<MPI_Count>()},
-      {MPI_INTEGER, integer<MPI_Fint>()}, {MPI_INTEGER1, int8}, {MPI_INTEGER2, int16}, {MPI_INTEGER4, int32},
-      {MPI_INTEGER8, int64},
+      {MPI_INTEGER, integer<MPI_Fint>()},
       {MPI_C_BOOL, logical8}, {MPI_CXX_BOOL, logical8}, {MPI_LOGICAL, sized<MPI_Fint>(logical8, 1)},
-      {MPI_LOGICAL1, logical8}, {MPI_LOGICAL2, logical16}, {MPI_LOGICAL4, logical32}, {MPI_LOGICAL8, logical64},
       {MPI_FLOAT, float32}, {MPI_DOUBLE, float64}, {MPI_LONG_DOUBLE, long_double},
-      {MPI_REAL, float32}, {MPI_DOUBLE_PRECISION, float64}, {MPI_REAL4, float32}, {MPI_REAL8, float64},
+      {MPI_REAL, float32}, {MPI_DOUBLE_PRECISION, float64},
       {MPI_C_COMPLEX, complex32}, {MPI_C_FLOAT_COMPLEX, complex32}, {MPI_C_DOUBLE_COMPLEX, complex64},
       {MPI_C_LONG_DOUBLE_COMPLEX, complex_long_double}, {MPI_CXX_FLOAT_COMPLEX, complex32},
       {MPI_CXX_DOUBLE_COMPLEX, complex64}, {MPI_CXX_LONG_DOUBLE_COMPLEX, complex_long_double},
-      {MPI_COMPLEX, complex32}, {MPI_DOUBLE_COMPLEX, complex64}, {MPI_COMPLEX8, complex32}, {MPI_COMPLEX16, complex64},
+      {MPI_COMPLEX, complex32}, {MPI_DOUBLE_COMPLEX, complex64},
+#ifdef MPI_INTEGER8  // An Open MPI that is built without Fortran lacks these.
+      {MPI_INTEGER1, int8}, {MPI_INTEGER2, int16}, {MPI_INTEGER4, int32}, {MPI_INTEGER8, int64},
+      {MPI_LOGICAL1, logical8}, {MPI_LOGICAL2, logical16}, {MPI_LOGICAL4, logical32}, {MPI_LOGICAL8, logical64},
+      {MPI_REAL4, float32}, {MPI_REAL8, float64}, {MPI_COMPLEX8, complex32}, {MPI_COMPLEX16, complex64},
+#endif
 #ifdef MPI_REAL16
       {MPI_REAL16, float128}, {MPI_COMPLEX32, complex128},
 #endif
