@@ -15,23 +15,6 @@ namespace {
 using Vector32 = uint8_t __attribute__((vector_size(32)));
 
 constexpr size_t kInlineBlock = 1024;
-// Above some size the C library changes to other instructions, which lose on some processors.
-constexpr size_t kLongestPiece = 128 * kKiB;
-// Up to this size, what the library's `rep movsb` takes to start is a large part of the time.
-constexpr size_t kLongestLoop = 16 * kKiB;
-
-// For more than two cache lines. The loop stores whole ones.
-void copy_lines(std::byte* to, const std::byte* from, size_t bytes) {
-  const auto copy_two = [&](size_t at) {
-    copy_ends<Vector32>(to + at, from + at, kCacheLine);
-    copy_ends<Vector32>(to + at + kCacheLine, from + at + kCacheLine, kCacheLine);
-  };
-  const size_t last = bytes - 2 * kCacheLine;
-  size_t at = -reinterpret_cast<uintptr_t>(to) % kCacheLine;
-  if (at != 0) copy_ends<Vector32>(to, from, kCacheLine);
-  for (; at < last; at += 2 * kCacheLine) copy_two(at);
-  copy_two(last);
-}
 
 constexpr auto copy_block = [](std::byte* to, const std::byte* from, size_t bytes) {
   if (bytes <= kTinyCopy) {
@@ -39,7 +22,7 @@ constexpr auto copy_block = [](std::byte* to, const std::byte* from, size_t byte
   } else if (bytes <= kInlineBlock) {
     copy_vectors<Vector32>(to, from, bytes);
   } else {
-    copy_long(to, from, bytes);
+    copy_bytes(to, from, bytes);
   }
   return bytes;
 };
@@ -88,14 +71,12 @@ void copy_alike(std::byte* to, const Shape& to_shape, const std::byte* from, con
 }
 
 const auto alike_kernel = best_version<copy_alike>();
-const auto lines_kernel = best_version<copy_lines>();
 const auto gather_kernel = best_version<move_shape<true>>();
 const auto scatter_kernel = best_version<move_shape<false>>();
 
 }  // namespace
 
-void copy_long(std::byte* to, const std::byte* from, size_t bytes) {
-  if (bytes - 1 < kLongestLoop) return lines_kernel(to, from, bytes);
+void copy_in_pieces(std::byte* to, const std::byte* from, size_t bytes) {
   for (size_t at = 0; at < bytes; at += kLongestPiece)
     std::memcpy(to + at, from + at, std::min(bytes - at, kLongestPiece));
 }

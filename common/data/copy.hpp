@@ -53,16 +53,16 @@ template <class Vector>
   copy_ends<Vector>(to + bytes - kStep, from + bytes - kStep, kStep);
 }
 
-constexpr size_t kShortCopy = 256;
+// Above some size the C library changes to other instructions, which lose on some processors.
+constexpr size_t kLongestPiece = 128 * kKiB;
 
-// For no bytes, or more than kShortCopy.
-void copy_long(std::byte* to, const std::byte* from, size_t bytes);
+void copy_in_pieces(std::byte* to, const std::byte* from, size_t bytes);
 
 // The buffers must not overlap.
 inline void copy_bytes(std::byte* to, const std::byte* from, size_t bytes) {
   if (bytes - 1 < kTinyCopy) return copy_tiny(to, from, bytes);
-  if (bytes - 1 < kShortCopy) return copy_vectors<Vector16>(to, from, bytes);
-  copy_long(to, from, bytes);
+  if (bytes - 1 < kLongestPiece) return void(std::memcpy(to, from, bytes));
+  copy_in_pieces(to, from, bytes);
 }
 
 // The compiler's builtin would fetch the line only to read, unless the whole build demanded newer processors.

@@ -36,6 +36,17 @@ struct [[gnu::packed]] Pair {
 template <class T>
 constexpr bool kHasVectors = std::is_arithmetic_v<T> && sizeof(T) <= 8;
 
+// For less than a vector, if the type has any.
+template <Op Kind, class T, size_t VectorBytes>
+void reduce_tail(std::byte* target, const std::byte* operands, size_t bytes) {
+  size_t at = 0;
+  if constexpr (VectorBytes == 64) {
+    using Half [[gnu::vector_size(VectorBytes / 2)]] = T;
+    if (bytes >= sizeof(Half)) reduce_one<Kind, Half>(target, operands), at = sizeof(Half);
+  }
+  for (; at < bytes; at += sizeof(T)) reduce_one<Kind, T>(target + at, operands + at);
+}
+
 template <Op Kind, class T, size_t VectorBytes>
 void reduce_block(std::byte* target, const std::byte* operands, size_t bytes) {
   size_t at = 0;
@@ -46,7 +57,7 @@ void reduce_block(std::byte* target, const std::byte* operands, size_t bytes) {
     });
     at = bytes - bytes % VectorBytes;
   }
-  for (; at < bytes; at += sizeof(T)) reduce_one<Kind, T>(target + at, operands + at);
+  reduce_tail<Kind, T, VectorBytes>(target + at, operands + at, bytes - at);
 }
 
 // The loads go ahead of the stores, which would hold up those that look alike in their lower address bits.
@@ -64,7 +75,7 @@ void reduce_dense(std::byte* target, const std::byte* operands, size_t bytes) {
     }
     for (; at + VectorBytes <= bytes; at += VectorBytes) reduce_one<Kind, Vector>(target + at, operands + at);
   }
-  for (; at < bytes; at += sizeof(T)) reduce_one<Kind, T>(target + at, operands + at);
+  reduce_tail<Kind, T, VectorBytes>(target + at, operands + at, bytes - at);
 }
 
 template <Op Kind, class T>
@@ -84,19 +95,30 @@ void reduce_shaped(std::byte* base, const Shape& shape, const std::byte* operand
   });
 }
 
+template <Op Kind, class T>
+Reducer best_reducer() {
+  // Sums are nearly all that programs accumulate at length, and each version adds to the component's size.
+  if constexpr (Kind == Op::sum && kHasVectors<T>) {
+    return {best_version<reduce_dense<Kind, T, 16>, reduce_dense<Kind, T, 32>, reduce_dense<Kind, T, 64>>(),
+            best_version<reduce_shaped<Kind, T, 16>, reduce_shaped<Kind, T, 32>, reduce_shaped<Kind, T, 64>>(),
+            reduce_one<Kind, T>};
+  } else {
+    return {best_version<reduce_dense<Kind, T, 16>, reduce_dense<Kind, T, 32>>(),
+            best_version<reduce_shaped<Kind, T, 16>, reduce_shaped<Kind, T, 32>>(), reduce_one<Kind, T>};
+  }
+}
+
 template <class T, Op... Kinds>
 void define(ElementTraits& traits) {
-  ((traits.reducers[static_cast<size_t>(Kinds)] =
-        {best_version<reduce_dense<Kinds, T, 16>, reduce_dense<Kinds, T, 32>>(),
-         best_version<reduce_shaped<Kinds, T, 16>, reduce_shaped<Kinds, T, 32>>()}),
-   ...);
+  ((traits.reducers[static_cast<size_t>(Kinds)] = best_reducer<Kinds, T>()), ...);
 }
 
 template <class T, Op... Kinds>
 ElementTraits traits_with() {
   ElementTraits traits{.size = sizeof(T)};
   traits.reducers[static_cast<size_t>(Op::replace)] = {
-      [](std::byte* target, const std::byte* operands, size_t bytes) { copy_bytes(target, operands, bytes); }, scatter};
+      [](std::byte* target, const std::byte* operands, size_t bytes) { copy_bytes(target, operands, bytes); }, scatter,
+      [](std::byte* target, const std::byte* operand) { std::memmove(target, operand, sizeof(T)); }};
   traits.reducers[static_cast<size_t>(Op::no_op)] = {[](std::byte*, const std::byte*, size_t) {},
                                                      [](std::byte*, const Shape&, const std::byte*) {}};
   define<T, Kinds...>(traits);

@@ -24,11 +24,12 @@ enum class Element : uint8_t {
 // clang-format on
 constexpr size_t kElements = static_cast<size_t>(Element::double_double) + 1;
 
-// Both take packed operands, and allow any alignment.
+// All take packed operands, and allow any alignment.
 struct Reducer {
   void (*dense)(std::byte* target, const std::byte* operands, size_t bytes) = nullptr;
   // Every block must hold whole elements.
   void (*shaped)(std::byte* base, const Shape& shape, const std::byte* operands) = nullptr;
+  void (*one)(std::byte* target, const std::byte* operand) = nullptr;
 };
 
 struct ElementTraits {
