@@ -14,6 +14,15 @@ namespace farside {
 inline void relax_cpu() {
 #ifdef __x86_64__
   __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");  // `yield` takes no time on most cores.
+#endif
+}
+
+// Makes a full fence of the read-modify-write before it, which only on x86 is one by itself.
+inline void fence_after_atomic() {
+#ifndef __x86_64__
+  std::atomic_thread_fence(std::memory_order_seq_cst);
 #endif
 }
 
@@ -35,6 +44,11 @@ class SpinLock {
     holder_.store(kOwnHolder, std::memory_order_relaxed);
     return true;
   }
+  // For a free lock that nobody else can take now.
+  void take_uncontested() {
+    held_.store(1, std::memory_order_relaxed);
+    holder_.store(kOwnHolder, std::memory_order_relaxed);
+  }
   [[gnu::always_inline]] void lock() {
     if (!try_lock()) [[unlikely]]
       wait_and_lock();
@@ -43,7 +57,7 @@ class SpinLock {
     holder_.store(0, std::memory_order_relaxed);
     held_.store(0, std::memory_order_release);
   }
-  bool is_held() const { return held_.load(std::memory_order_relaxed) != 0; }
+  bool is_held() const { return held_.load(std::memory_order_acquire) != 0; }
   bool take_from_dead_holder() {
     uint32_t holder = holder_.load(std::memory_order_relaxed);
     return holder != 0 && holder != kOwnHolder && has_holder_ended.load()(holder) &&

@@ -8,12 +8,13 @@
 
 #include "common/data/copy.hpp"
 #include "osc/engine/engine.hpp"
+#include "osc/state/accumulate_locks.hpp"
 
 namespace farside {
 
 class AccumulateQueue final : public Parked {
  public:
-  using Kernel = decltype(Reducer::dense);
+  using Kernel = decltype(Reducer::one);
   static constexpr uint64_t kLength = 64;
   static constexpr uint64_t kLongestOperand = 8;
 
@@ -24,21 +25,29 @@ class AccumulateQueue final : public Parked {
   // Runs what is left. Returns how many were added since open().
   uint64_t close();
 
-  bool is_full() const { return added_.load(std::memory_order_relaxed) == room_until_; }
-  [[gnu::always_inline]] void add(std::byte* memory, SpinLock& lock, Kernel kernel, const std::byte* operand,
-                                  uint64_t bytes) {
+  // The caller's handles of an op and a type, and what they stand for.
+  struct Kind {
+    const void* op = nullptr;
+    const void* type = nullptr;
+    Kernel kernel = nullptr;
+    uint64_t bytes = 0;
+  };
+  // Sets the kind of the next ones, and makes room.
+  void prepare(Kind kind);
+  bool has_room_for(const void* op, const void* type) const {
+    return op == kind_.op && type == kind_.type && added_.load(std::memory_order_relaxed) != room_until_;
+  }
+  [[gnu::always_inline]] void add(std::byte* memory, const TargetLocks& locks, const std::byte* operand) {
     prefetch_to_write(memory);
     const uint64_t added = added_.load(std::memory_order_relaxed);
     Entry& entry = entries_[added % kLength];
     entry.memory = memory;
-    entry.lock = &lock;
-    entry.kernel = kernel;
-    entry.bytes = bytes;
-    copy_tiny(entry.operand.data(), operand, bytes);
+    entry.locks = &locks;
+    entry.kernel = kind_.kernel;
+    if (kind_.bytes > kLongestOperand) __builtin_unreachable();
+    copy_tiny(entry.operand.data(), operand, kind_.bytes);
     added_.store(added + 1, std::memory_order_release);
   }
-  // Runs the older half, whose lines have had time to come.
-  void make_room() { run_own(kLength / 2); }
 
   int resume() override;
   bool is_parked() const override { return is_open_.load(std::memory_order_relaxed); }
@@ -47,9 +56,8 @@ class AccumulateQueue final : public Parked {
  private:
   struct Entry {
     std::byte* memory;
-    SpinLock* lock;
+    const TargetLocks* locks;
     Kernel kernel;
-    uint64_t bytes;
     std::array<std::byte, kLongestOperand> operand;
   };
 
@@ -58,6 +66,7 @@ class AccumulateQueue final : public Parked {
 
   Engine& engine_;
   std::atomic<bool> is_open_{false};
+  Kind kind_;
   std::atomic<uint64_t> added_{0};
   uint64_t room_until_ = kLength;
   uint64_t added_before_open_ = 0;

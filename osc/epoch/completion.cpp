@@ -14,7 +14,7 @@ void Completion::open_queue() noexcept {
     if (!queue_) queue_ = std::make_unique<AccumulateQueue>(engine);
     queue_->open();
   };
-  !engine.settings().progress_thread || attempt(open) ? epochs_.note_burst(0) : epochs_.use_queue(*queue_);
+  if (engine.settings().progress_thread && !attempt(open)) epochs_.use_queue(*queue_);
 }
 
 Outbox& Completion::outbox_with_room(Guard& guard, Peer& peer) {

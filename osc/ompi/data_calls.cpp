@@ -64,26 +64,19 @@ struct Span {
          try_accumulate(origin, result, TARGET, op, win);
 }
 
-[[gnu::always_inline]] inline bool try_queue(const void* origin, MPI_Datatype type, int rank, MPI_Aint displacement,
-                                             MPI_Op op, MPI_Win win) {
-  Epochs& epochs = epochs_of(win);
+bool prepare_queue(MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Op op, MPI_Win win) {
+  const Epochs& epochs = epochs_of(win);
   const uint64_t bytes = farside_dense_size(type);
   const unsigned index = farside_op_index(op);
+  const Element element = named_element(type);
   std::byte* memory = nullptr;
-  if (bytes - 1 >= AccumulateQueue::kLongestOperand || index >= static_cast<unsigned>(Op::no_op) ||
-      !epochs.has_rank(rank) || !epochs[rank].locate_word(displacement, memory) || !word::is_aligned(memory, bytes))
-      [[unlikely]]
+  if (bytes != size_of(element) || bytes > AccumulateQueue::kLongestOperand || index >= kOps ||
+      !epochs.has_rank(rank) || !epochs[rank].locate_word(displacement, memory))
     return false;
-  const auto kernel = reducer_for(static_cast<Op>(index), named_element(type)).dense;
-  if (!kernel) [[unlikely]]
-    return false;
-  if (!epochs.queue()) [[unlikely]] {
-    if (!epochs.queue()) return false;
-  }
-  AccumulateQueue& queue = *epochs.queue();
-  queue.add(memory, epochs[rank].locks.at(memory), kernel, bytes_at(origin), bytes);
-  if (queue.is_full()) [[unlikely]]
-    queue.make_room();
+  const auto kernel = reducer_for(static_cast<Op>(index), element).one;
+  if (kernel && !epochs.queue()) window_of(win).open_queue();
+  if (!kernel || !epochs.queue()) return false;
+  epochs.queue()->prepare({op, type, kernel, bytes});
   return true;
 }
 
@@ -111,12 +104,13 @@ struct Span {
   return small::accumulate(ORIGIN, TARGET, op, win);
 }
 
-[[gnu::noinline]] bool span::queue(const void* origin, MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Op op,
-                                   MPI_Win win) noexcept {
-  if (try_queue(origin, type, rank, displacement, op, win)) [[likely]]
-    return true;
+[[gnu::noinline]] int span::accumulate_in_burst(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op,
+                                                MPI_Win win) noexcept {
+  if (prepare_queue(target_type, rank, displacement, op, win) &&
+      word::queue(origin, target_type, rank, displacement, op, win))
+    return MPI_SUCCESS;
   if (!epochs_of(win).queue()) epochs_of(win).note_burst(0);
-  return false;
+  return span::accumulate(ORIGIN, TARGET, op, win);
 }
 
 [[gnu::noinline]] int span::fetch_and_op(const void* origin, void* result, MPI_Datatype type, int rank,
@@ -154,14 +148,10 @@ int farside_rget(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win, MPI_Request* req
   return word::get(ORIGIN, TARGET, win) ? word::finished(win, request) : span::rget(ORIGIN, TARGET, win, request);
 }
 
-[[gnu::noinline]] static int accumulate_in_burst(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win) {
-  if (span::queue(origin, target_type, rank, displacement, op, win)) return MPI_SUCCESS;
-  return span::accumulate(ORIGIN, TARGET, op, win);
-}
-
 int farside_accumulate(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win) {
   if (target_count == 1 && MATCHES_TARGET(origin)) [[likely]] {
-    if (epochs_of(win).wants_queue()) return accumulate_in_burst(ORIGIN, TARGET, op, win);
+    if (word::queue(origin, target_type, rank, displacement, op, win)) return MPI_SUCCESS;
+    if (epochs_of(win).wants_queue()) return span::accumulate_in_burst(ORIGIN, TARGET, op, win);
     if (word::sum(origin, nullptr, target_type, rank, displacement, op, win)) return MPI_SUCCESS;
   }
   return span::accumulate(ORIGIN, TARGET, op, win);

@@ -11,11 +11,6 @@
 // Each returns whether it has done the operation. None calls a function, so a contended lock goes to the next tier.
 namespace farside::word {
 
-// Then it lies in one stripe of the accumulate locks. `bytes` is a power of two.
-inline bool is_aligned(const std::byte* element, uint64_t bytes) {
-  return (RemoteAddress::of(element).value() & (bytes - 1)) == 0;
-}
-
 inline bool is_64_bit_integer(MPI_Datatype type) {
   return type == MPI_INT64_T || type == MPI_UINT64_T || (sizeof(long) == Slot::kWord && type == MPI_LONG);
 }
@@ -45,14 +40,15 @@ inline bool is_64_bit_integer(MPI_Datatype type) {
 template <class T, class Change>
 [[gnu::always_inline]] inline bool under_lock(int rank, MPI_Aint displacement, MPI_Win win, Change change) {
   std::byte* memory = nullptr;
-  if (!epochs_of(win).locate_word(rank, displacement, memory) || !is_aligned(memory, sizeof(T))) [[unlikely]]
+  if (!epochs_of(win).locate_word(rank, displacement, memory) || RemoteAddress::of(memory).value() % sizeof(T) != 0)
+      [[unlikely]]
     return false;
   __builtin_prefetch(memory);  // Unlike a load, it need not wait for the lock.
-  SpinLock& lock = epochs_of(win)[rank].locks.at(memory);
-  if (!lock.try_lock()) [[unlikely]]
+  SpinLock* lock = epochs_of(win)[rank].locks.try_hold_word(memory);
+  if (!lock) [[unlikely]]
     return false;
   change(memory);
-  lock.unlock();
+  lock->unlock();
   return true;
 }
 
@@ -79,6 +75,18 @@ template <class T, class Change>
          });
 }
 
+// For one element of the kind that the open queue has had last.
+[[gnu::always_inline]] inline bool queue(const void* origin, MPI_Datatype type, int rank, MPI_Aint displacement,
+                                         MPI_Op op, MPI_Win win) {
+  const Epochs& epochs = epochs_of(win);
+  std::byte* memory = nullptr;
+  if (!epochs.queue() || !epochs.queue()->has_room_for(op, type) || !epochs.has_rank(rank) ||
+      !epochs[rank].locate_word(displacement, memory))
+    return false;
+  epochs.queue()->add(memory, epochs[rank].locks, bytes_at(origin));
+  return true;
+}
+
 [[gnu::always_inline]] inline int finished(MPI_Win win, MPI_Request* request) {
   *request = farside_finished_request();
   return succeed_and_serve(win);
@@ -97,7 +105,7 @@ int fetch_and_op(const void* origin, void* result, MPI_Datatype type, int rank, 
                  MPI_Win win) noexcept;
 int compare_and_swap(const void* origin, const void* expected, void* result, MPI_Datatype type, int rank,
                      MPI_Aint displacement, MPI_Win win) noexcept;
-// For an accumulate of one element, once Epochs::wants_queue(). Returns whether the queue has taken it.
-bool queue(const void* origin, MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Op op, MPI_Win win) noexcept;
+// For one element, once Epochs::wants_queue().
+int accumulate_in_burst(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win) noexcept;
 
 }  // namespace farside::span

@@ -50,16 +50,10 @@ bool may_try_word(MPI_Datatype type, MPI_Win win) { return farside_serves_direct
   return FARSIDE_CALL(Rget, MATCHES_TARGET(origin) && is_plain(TARGET, win), span::rget, ORIGIN, TARGET, win, request);
 }
 
+template <auto Call>
 [[gnu::noinline]] int accumulate_rest(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win) {
   const bool is_allowed = MATCHES_TARGET(origin) && is_plain(TARGET, win) && farside_allows_op(op, target_type);
-  return FARSIDE_CALL(Accumulate, is_allowed, span::accumulate, ORIGIN, TARGET, op, win);
-}
-
-[[gnu::noinline]] int accumulate_in_burst(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win) {
-  if (farside_is_predefined(target_type) && farside_allows_op(op, target_type) &&
-      span::queue(origin, target_type, rank, displacement, op, win))
-    return MPI_SUCCESS;
-  return accumulate_rest(ORIGIN, TARGET, op, win);
+  return FARSIDE_CALL(Accumulate, is_allowed, Call, ORIGIN, TARGET, op, win);
 }
 
 [[gnu::noinline]] int fetch_and_op_rest(const void* origin, void* result, MPI_Datatype type, int rank,
@@ -105,11 +99,12 @@ int Rget(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win, MPI_Request* request) {
 }
 
 int Accumulate(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win) {
-  if (target_count == 1 && MATCHES_TARGET(origin) && may_try_word(target_type, win)) [[likely]] {
-    if (epochs_of(win).wants_queue()) return accumulate_in_burst(ORIGIN, TARGET, op, win);
+  if (target_count == 1 && MATCHES_TARGET(origin) && farside_serves_directly(win)) [[likely]] {
+    if (word::queue(origin, target_type, rank, displacement, op, win)) return MPI_SUCCESS;
+    if (epochs_of(win).wants_queue()) return accumulate_rest<span::accumulate_in_burst>(ORIGIN, TARGET, op, win);
     if (word::sum(origin, nullptr, target_type, rank, displacement, op, win)) return MPI_SUCCESS;
   }
-  return accumulate_rest(ORIGIN, TARGET, op, win);
+  return accumulate_rest<span::accumulate>(ORIGIN, TARGET, op, win);
 }
 
 [[gnu::flatten]] int Get_accumulate(FARSIDE_ORIGIN(const), FARSIDE_RESULT, FARSIDE_TARGET, MPI_Op op, MPI_Win win) {

@@ -70,7 +70,7 @@ class SharedGate {
     return claim.is_held() && word_.compare_exchange_strong(seen, word.bits());
   }
   // Also a full memory fence.
-  void leave() { word_.fetch_sub(1); }
+  void leave() { word_.fetch_sub(1), fence_after_atomic(); }
   void set_ready() {
     GateWord ready{};
     ready.is_ready = 1;

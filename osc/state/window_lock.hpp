@@ -9,6 +9,7 @@
 #include <bit>
 #include <cstdint>
 
+#include "common/spin_lock.hpp"
 #include "osc/state/patience.hpp"
 
 namespace farside {
@@ -133,7 +134,7 @@ class WindowLock {
   // Once called, it must be called until it returns true.
   bool advance(LockClaim& claim, Clock::time_point now) { return advance_claim(word_, claim, now); }
   // Also a full memory fence.
-  void release(Hold hold) { word_.fetch_sub(static_cast<uint64_t>(hold)); }
+  void release(Hold hold) { word_.fetch_sub(static_cast<uint64_t>(hold)), fence_after_atomic(); }
 
   // Sends all later writers through the gate. Returns whether no earlier one holds the lock.
   bool require_gate() {

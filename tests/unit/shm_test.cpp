@@ -1,5 +1,6 @@
 // btl/shm, with this process as its own neighbour.
 #include <gtest/gtest.h>
+#include <sys/wait.h>
 
 #include <cstring>
 
@@ -61,7 +62,7 @@ TEST_F(Shm, ANeighbourThatOutlastsTheSessionWritesToNothingButTheMailbox) {
 // A registration cache hears of the new pages only if the old mapping ends.
 TEST_F(Shm, AMappingServesOnlyUntilPagesUnderItAreReplaced) {
   Neighbour& neighbour = meet(btl->card())->neighbour();
-  allocate(60 * kMiB, Use::alloc_mem).reset();  // So that the next two share a chunk.
+  allocate(60 * kMiB, Use::alloc_mem).reset();  // So that the next one leaves most of its chunk free.
   const SharedPtr<std::byte> stays = allocate(20 * kMiB, Use::alloc_mem);
   const AddressRange range{RemoteAddress::of(stays.get()), 8};
   const Ref<Segment> before = neighbour.map(range);
@@ -69,10 +70,9 @@ TEST_F(Shm, AMappingServesOnlyUntilPagesUnderItAreReplaced) {
   EXPECT_EQ(*before->locate(range.start), std::byte{7});
   EXPECT_EQ(neighbour.map(range).get(), before.get());
 
-  std::vector<SharedPtr<std::byte>> others;
-  others.reserve(6);
-  while (others.size() < 6) others.push_back(allocate(30 * kMiB, Use::alloc_mem));
-  others.clear();
+  const pid_t child = fork();  // Before that, the heap gives back all free pages.
+  if (child == 0) _exit(0);
+  ASSERT_EQ(waitpid(child, nullptr, 0), child);
   const Ref<Segment> after = neighbour.map(range);
   EXPECT_NE(after.get(), before.get());
   EXPECT_TRUE(before->has_one_owner());
