@@ -88,7 +88,9 @@ class AtLength(JobCase):
         if os.environ["FARSIDE_SANITIZE"]:
             self.skipTest("the components need their own sanitizer")
         program = self.scratch / "early-read"
-        self.output_of([os.environ["FARSIDE_CC"], "-g", *options, HERE.parents[1] / "examples/early_read.c", "-o", program])
+        self.output_of(
+            [os.environ["FARSIDE_CC"], "-g", *options, HERE.parents[1] / "examples/early_read.c", "-o", program]
+        )
         return program
 
     def test_address_sanitizer_names_an_early_read(self) -> None:
