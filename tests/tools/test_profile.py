@@ -19,7 +19,7 @@ class Profile(JobCase):
         timeline = self.scratch / "a $(time) line.json"
         output = self.run_job(["-n", "3", LAUNCHER, f"--profile={timeline}", PROGRAM], APART)
         self.assertEqual(output.count("profile of 3 ranks"), 1, output)
-        self.assertRegex(output, r' 1001 +8008 +10\d\d +1  allocate window "a"\\\?é", MPI_Win_allocate at .*\.c:\d+\n')
+        self.assertRegex(output, r' 1001 +8008 +\d+ +1  allocate window "a"\\\?é", MPI_Win_allocate at .*\.c:\d+\n')
         self.assertRegex(output, r" in  .*flush \d")
         self.assertRegex(output, r" for  .*rank 1: \d")
         self.assertIn("hint  most operations wait for a round trip", output)

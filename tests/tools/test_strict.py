@@ -31,7 +31,7 @@ def reports_in(output: str) -> list[str]:
 
 class Reports(JobCase):
     def test_each_bug_is_reported_once_with_its_lines(self) -> None:
-        expected = defaultdict(list)
+        expected: dict[str, list[str]] = defaultdict(list)
         for number, line in enumerate((HERE / "strict_scenarios.c").read_text().splitlines(), 1):
             if marked := re.search(r"/\* BUG (\w+): (.*?) \*/", line):
                 expected[marked[1]] += [f"strict_scenarios.c:{number}\n", marked[2]]
