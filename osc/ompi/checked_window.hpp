@@ -62,7 +62,7 @@ class CheckedWindow final : public Findings, public std::enable_shared_from_this
   // Keeps the title, for what is found once the window is gone.
   void set_freeing(bool is_freeing);
   void after_free();
-  static void after_barrier(void* comm);
+  static void after_barrier(void* handle);
 
   const int rank;
 

@@ -15,7 +15,7 @@ farside_calls inner;
 
 // A data call may make two operations.
 struct DataCall {
-  const char* name;
+  const Caller* caller = nullptr;
   std::vector<uint64_t> serials{};
 };
 thread_local DataCall* data_call = nullptr;
@@ -31,14 +31,16 @@ struct Relay {
 struct Relays {
   std::mutex mutex;
   std::list<Relay> waiting;
+  std::atomic<bool> has_any{false};
   bool is_polling = false;
 };
 Relays relays;
 
 int poll_relays() {
+  if (!relays.has_any.load(std::memory_order_relaxed)) return 0;
   const std::unique_lock turn(relays.mutex, std::try_to_lock);
   if (!turn) return 0;
-  return static_cast<int>(relays.waiting.remove_if([](const Relay& relay) {
+  const size_t finished = relays.waiting.remove_if([](const Relay& relay) {
     size_t bytes = 0;
     int error = MPI_SUCCESS;
     if (!farside_test(relay.own, &bytes, &error)) return false;
@@ -51,7 +53,9 @@ int poll_relays() {
     });
     farside_complete_request(relay.programs, failure ? error_class(failure->fault()) : error);
     return true;
-  }));
+  });
+  relays.has_any = !relays.waiting.empty();
+  return static_cast<int>(finished);
 }
 
 CheckedWindow& checked(MPI_Win win) { return *window_of(win).checked; }
@@ -113,7 +117,7 @@ int free_window(MPI_Win win) {
 MPI_Request issue(MPI_Win win, int rank, MPI_Aint displacement, Operation operation, bool has_request,
                   Buffers::Loan& loan) {
   CheckedWindow& window = checked(win);
-  const Caller& caller = caller_of(data_call->name);
+  const Caller& caller = *data_call->caller;
   MPI_Request own = nullptr;
   // A device's buffers are complete at once.
   if (!farside_has_accelerator() || !try_staged(win, rank, displacement, operation, has_request ? &own : nullptr)) {
@@ -139,7 +143,10 @@ MPI_Request issue(MPI_Win win, int rank, MPI_Aint displacement, Operation operat
 
 template <class Call>
 int named(const char* name, Call call) {
-  DataCall named{name};
+  DataCall named;
+  // Here, because each further frame makes unwinding slower.
+  if (const std::optional<Error> error = attempt([&] { named.caller = &caller_of(name); }))
+    return error_class(error->fault());
   DataCall* const outer = std::exchange(data_call, &named);
   const int error = call();
   data_call = outer;
@@ -259,6 +266,7 @@ void perform(MPI_Win win, int rank, MPI_Aint displacement, const Operation& oper
     *request = general::new_request(win);
     const std::lock_guard guard(relays.mutex);
     relays.waiting.push_back({own, *request, window_of(win).checked, rank, data_call->serials});
+    relays.has_any = true;
   } catch (...) {
     // Any other fault is bad input, for which nothing was issued.
     const Fault fault = current_error().fault();

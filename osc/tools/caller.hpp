@@ -13,7 +13,7 @@ struct Caller {
   std::string file;  // The executable or library. Empty if the stack cannot be unwound.
   uint64_t offset = 0;
 
-  auto operator<=>(const Caller&) const = default;
+  auto operator<=>(const Caller&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // The innermost frame outside MPI and Farside. `call` is a literal. The result stays for good.

@@ -14,7 +14,7 @@ struct Manner {
 
   bool writes() const { return touch == Touch::writes || touch == Touch::updates_atomically; }
   bool is_atomic() const { return touch == Touch::reads_atomically || touch == Touch::updates_atomically; }
-  auto operator<=>(const Manner&) const = default;
+  auto operator<=>(const Manner&) const = default;  // NOLINT(modernize-use-nullptr)
 
   Touch touch;
   Element element = Element::opaque;

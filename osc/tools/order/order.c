@@ -17,7 +17,8 @@ EXPORT struct farside_order farside_order;
 typedef int (*function)(WORDS);
 
 static function next(_Atomic function* known, const char* name) {
-  if (*known) return *known;
+  const function earlier = *known;
+  if (earlier) return earlier;
   void* found = dlsym(RTLD_NEXT, name);
   /* Python loads MPI outside the global scope. */
   void* library = found ? NULL : dlopen("libmpi.so.40", RTLD_LAZY | RTLD_NOLOAD);
@@ -26,7 +27,8 @@ static function next(_Atomic function* known, const char* name) {
     fprintf(stderr, "farside-run --strict: the program calls %s, which its MPI lacks\n", name);
     abort();
   }
-  return *known = (function)found;
+  *known = (function)found;
+  return (function)found;
 }
 
 static void count(void) { __atomic_fetch_add(&farside_order.calls, 1, __ATOMIC_RELAXED); }
