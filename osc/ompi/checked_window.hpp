@@ -36,7 +36,7 @@ struct Checks {
 };
 Checks& checks();
 
-class CheckedWindow final : public Findings, public std::enable_shared_from_this<CheckedWindow> {
+class CheckedWindow final : public Reporter, public std::enable_shared_from_this<CheckedWindow> {
  public:
   // `sees_order`: all ranks have libfarside_order.so.
   CheckedWindow(MPI_Win win, MPI_Comm comm, std::unique_ptr<Mail> mail, bool sees_order);

@@ -58,7 +58,7 @@ std::optional<Range> find_overlap(const Buffers::Watched& a, const Buffers::Watc
 
 }  // namespace
 
-Buffers::Loan Buffers::borrow(Findings& window, Operation& operation, const Caller& caller, int rank) {
+Buffers::Loan Buffers::borrow(Reporter& window, Operation& operation, const Caller& caller, int rank) {
   const uint64_t blocks = operation.origin.layout.total_blocks() + operation.result.layout.total_blocks();
   if (std::cmp_greater(operation.bytes + blocks * kCostOfRange, room_)) {
     window.note_dropped();
@@ -93,7 +93,7 @@ Buffers::Loan Buffers::borrow(Findings& window, Operation& operation, const Call
   return loan;
 }
 
-void Buffers::watch(Findings& window, int target, uint64_t serial, uint64_t call, Loan& loan) {
+void Buffers::watch(Reporter& window, int target, uint64_t serial, uint64_t call, Loan& loan) {
   if (loan.empty()) return;
   for (Watched& buffer : loans_[&window][{target, serial}] = std::move(loan)) {
     room_ -= static_cast<int64_t>(buffer.cost());
@@ -109,7 +109,7 @@ void Buffers::watch(Findings& window, int target, uint64_t serial, uint64_t call
   }
 }
 
-void Buffers::check_overlaps(Findings& window, Watched& buffer) {
+void Buffers::check_overlaps(Reporter& window, Watched& buffer) {
   const auto note = [&](Range common, Watched* earlier) {
     const bool is_new = !buffer.is_shared;
     buffer.is_shared = earlier->is_shared = true;
@@ -122,7 +122,7 @@ void Buffers::check_overlaps(Findings& window, Watched& buffer) {
   }
 }
 
-void Buffers::complete(Findings& window, const Selection& selection, const char* call) {
+void Buffers::complete(Reporter& window, const Selection& selection, const char* call) {
   const auto loans = loans_.find(&window);
   if (loans == loans_.end()) return;
   take(loans->second, selection, [&](int, Loan& loan) {
@@ -131,7 +131,7 @@ void Buffers::complete(Findings& window, const Selection& selection, const char*
   if (loans->second.empty()) loans_.erase(loans);
 }
 
-void Buffers::give_back(Findings& window, Watched& buffer, const char* call) {
+void Buffers::give_back(Reporter& window, Watched& buffer, const char* call) {
   room_ += static_cast<int64_t>(buffer.cost());
   for (const Range range : buffer.ranges) map_for(buffer).erase_if(range, [&](Watched* by) { return by == &buffer; });
   if (buffer.is_result()) std::ranges::for_each(buffer.ranges, allow_access);

@@ -54,23 +54,23 @@ class Buffers {
   explicit Buffers(int64_t most_bytes) : room_(most_bytes) {}
 
   // Before the operation is issued. Points its result to a copy. The loan is empty if nothing can be watched.
-  Loan borrow(Findings& window, Operation& operation, const Caller& caller, int rank);
+  Loan borrow(Reporter& window, Operation& operation, const Caller& caller, int rank);
   // After it is issued.
-  void watch(Findings& window, int target, uint64_t serial, uint64_t call, Loan& loan);
+  void watch(Reporter& window, int target, uint64_t serial, uint64_t call, Loan& loan);
   // For an operation that has failed halfway, and may still write to its copy.
   void keep(Loan& loan) noexcept { kept_.splice(kept_.end(), loan); }
   // Checks the buffers and delivers the results. `call` names the MPI call that is running.
-  void complete(Findings& window, const Selection& selection, const char* call);
+  void complete(Reporter& window, const Selection& selection, const char* call);
 
  private:
   static constexpr uint64_t kCostOfRange = 256;
 
-  void check_overlaps(Findings& window, Watched& buffer);
-  void give_back(Findings& window, Watched& buffer, const char* call);
+  void check_overlaps(Reporter& window, Watched& buffer);
+  void give_back(Reporter& window, Watched& buffer, const char* call);
   RangeMap<Watched*>& map_for(const Watched& buffer) { return buffer.is_result() ? results_ : origins_; }
 
   int64_t room_ = 256 * kMiB;
-  std::map<Findings*, std::map<std::pair<int, uint64_t>, Loan>> loans_;
+  std::map<Reporter*, std::map<std::pair<int, uint64_t>, Loan>> loans_;
   Loan kept_;
   RangeMap<Watched*> origins_;
   RangeMap<Watched*> results_;

@@ -41,14 +41,14 @@ struct Finding {
 };
 
 // A window, as the checks report to it.
-class Findings {
+class Reporter {
  public:
   virtual void report(const Finding& finding) = 0;
   // There was no room to remember an operation, or to watch its buffers.
   virtual void note_dropped() = 0;
 
  protected:
-  ~Findings() = default;
+  ~Reporter() = default;
 };
 
 // The same for every finding of that kind between those two places in the program.

@@ -5,7 +5,8 @@ namespace farside {
 Manner Manner::of(const Operation& operation) {
   if (!farside::is_atomic(operation.action)) return {operation.action == Action::put ? Touch::writes : Touch::reads};
   // Replacing or reading bytes matches any type. ARMCI-MPI makes its puts and gets that way.
-  const bool is_raw = operation.op >= Op::replace && operation.action != Action::compare_swap && size_of(operation.element) == 1;
+  const bool is_raw =
+      operation.op >= Op::replace && operation.action != Action::compare_swap && size_of(operation.element) == 1;
   return {operation.op == Op::no_op ? Touch::reads_atomically : Touch::updates_atomically,
           is_raw ? Element::opaque : operation.element};
 }
@@ -20,9 +21,9 @@ bool are_in_conflict(Manner a, Manner b) {
 
 void History::add(int target, uint64_t serial, uint64_t start, const Operation& operation, const Deed& deed) {
   const uint64_t blocks = operation.target.total_blocks();
-  if (blocks >= most_entries_) return findings_.note_dropped();
+  if (blocks >= most_entries_) return reporter_.note_dropped();
   if (entries() + blocks >= most_entries_) {
-    findings_.note_dropped();
+    reporter_.note_dropped();
     targets_.clear();
     reads_.clear();
     writes_.clear();
@@ -58,7 +59,7 @@ void History::check(int target, const Target& past, Range range, Manner manner, 
     if (!are_in_conflict(entry.first, manner)) continue;
     entry.second.visit(range, [&](Range common, const std::shared_ptr<Deed>& earlier) {
       if (earlier->completed) return;
-      findings_.report({deed.company == Company::active_epoch ? Finding::Kind::end_of_epoch : Finding::Kind::flush,
+      reporter_.report({deed.company == Company::active_epoch ? Finding::Kind::end_of_epoch : Finding::Kind::flush,
                         {earlier->caller, rank_, entry.first.touch},
                         {deed.caller, rank_, manner.touch},
                         common,

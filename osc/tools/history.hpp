@@ -45,8 +45,8 @@ struct Deed {
 
 class History {
  public:
-  History(Findings& findings, int rank, size_t most_entries)
-      : findings_(findings), rank_(rank), most_entries_(most_entries) {}
+  History(Reporter& reporter, int rank, size_t most_entries)
+      : reporter_(reporter), rank_(rank), most_entries_(most_entries) {}
 
   // `start` is the displacement in bytes.
   void add(int target, uint64_t serial, uint64_t start, const Operation& operation, const Deed& deed);
@@ -68,7 +68,7 @@ class History {
   void check(int target, const Target& past, Range range, Manner manner, const Deed& deed);
   void forget(std::map<int, Target>::iterator target);
 
-  Findings& findings_;
+  Reporter& reporter_;
   int rank_;
   size_t most_entries_;
   size_t ranges_ = 0;

@@ -39,7 +39,7 @@ bool Comparison::may_precede(const Entry& a, const Entry& b) const {
   return b.standing.follows_hearing && (a.standing.precedes_telling || (a.standing.is_complete && is_seen));
 }
 
-void Comparison::report(uint64_t window, Finding::Kind kind, Findings& findings) {
+void Comparison::report(uint64_t window, Finding::Kind kind, Reporter& reporter) {
   std::vector<Entry>& entries = by_window_[window];
   std::ranges::stable_sort(entries, {}, [](const Entry& entry) { return entry.range.lower; });
   // Those that may reach the next entry. By manner, so that any number of readers of one place cost little.
@@ -50,7 +50,7 @@ void Comparison::report(uint64_t window, Finding::Kind kind, Findings& findings)
       std::erase_if(others, [&](const Entry* other) { return other->range.upper <= entry.range.lower; });
       for (const Entry* other : others) {
         if (other->origin == entry.origin || may_precede(*other, entry) || may_precede(entry, *other)) continue;
-        findings.report({kind,
+        reporter.report({kind,
                          {other->caller, other->origin, manner.touch},
                          {entry.caller, entry.origin, entry.manner.touch},
                          common_part(other->range, entry.range),

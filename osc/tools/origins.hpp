@@ -55,7 +55,7 @@ class Comparison {
   Comparison(int target, bool has_told) : target_(target), has_told_(has_told) {}
 
   void add(int origin, std::string_view message);
-  void report(uint64_t window, Finding::Kind kind, Findings& findings);
+  void report(uint64_t window, Finding::Kind kind, Reporter& reporter);
 
  private:
   struct Entry {

@@ -8,7 +8,7 @@
 namespace farside {
 namespace {
 
-struct Log final : Findings {
+struct Log final : Reporter {
   void report(const Finding& finding) override { found.push_back(finding); }
   void note_dropped() override { ++drops; }
 
@@ -97,7 +97,9 @@ TEST(Buffers, DeliverOnlyWhatWasIssuedBeforeTheFlush) {
   }
   buffers.complete(log, {{}, {0, 1}}, "a flush");
   EXPECT_EQ(results[0], 7);
-  const auto peek = [&]() __attribute__((no_sanitize_address)) { return *reinterpret_cast<volatile int64_t*>(&results[1]); };
+  const auto peek = [&]() __attribute__((no_sanitize_address)) {
+    return *reinterpret_cast<volatile int64_t*>(&results[1]);
+  };
   EXPECT_EQ(peek(), 0xfffafffa);
   buffers.complete(log, {5, {0, 2}}, "a flush");
   EXPECT_EQ(results[1], 7);
