@@ -112,7 +112,7 @@ class Installing(UserCase):
     def test_tarball_serves_through_a_link_to_its_modulefile(self) -> None:
         self.pack("-G", "TGZ")
         (tarball,) = self.scratch.glob("farside-*-openmpi?.?-linux-*.tar.gz")
-        shutil.unpack_archive(tarball, self.home)
+        self.output_of(["tar", "--extract", "--file", tarball, "--directory", self.home])
         (prefix,) = self.home.glob("farside-*")
         self.assert_has_the_preloaded_libraries(prefix)
         binaries = [*prefix.rglob("*.so"), *prefix.rglob("farside-probe")]
