@@ -64,9 +64,12 @@ void Completion::await_sent(Guard& guard, Peer& peer) {
 
 void Completion::await_rdma(Guard& guard, Peer& peer, Level level) {
   if (!peer.rdma) return;
-  if (peer.rdma->has_outstanding(level)) observer_.count(peer, Counter::round_trips);
-  // It ends by itself, and must: an atomic's result lies on the caller's stack.
-  guard.wait_until([&] { return !peer.rdma->has_outstanding(level); });
+  if (peer.rdma->has_outstanding(level)) {
+    observer_.count(peer, Counter::round_trips);
+    const Health::Timer timer(health_, &peer);
+    // It ends by itself, and must: an atomic's result lies on the caller's stack.
+    guard.wait_until([&] { return !peer.rdma->has_outstanding(level); });
+  }
   health_.check_endpoint(peer, peer.rdma->endpoint);
 }
 

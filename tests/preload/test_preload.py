@@ -21,9 +21,8 @@ class Preload(JobCase):
         self.assertEqual(self.alone([RUN, "--no-preload", HERE / "hot_calls"]), "value 100, through the binding\n")
 
     def test_bad_calls_get_the_errors_that_they_get_from_the_binding(self) -> None:
-        past, through = (
-            self.alone([*under, HERE / "hot_calls", "bad"]).splitlines()[1].split() for under in ([RUN], [])
-        )
+        past = self.alone([RUN, HERE / "hot_calls", "bad"]).splitlines()[1].split()
+        through = self.alone([HERE / "hot_calls", "bad"]).splitlines()[1].split()
         self.assertGreater(len(set(through)), 5)
         self.assertEqual(past, through)
 
