@@ -7,12 +7,11 @@
 extern "C" {
 #endif
 
-#define FARSIDE_SYNC_CALLS(X)                                                                              \
-  X(fence)                                                                                                 \
-  X(start)                                                                                                 \
-  X(complete)                                                                                              \
-  X(post) X(wait) X(lock) X(unlock) X(lock_all) X(unlock_all) X(sync) X(flush) X(flush_all) X(flush_local) \
-      X(flush_local_all)
+// clang-format off
+#define FARSIDE_SYNC_CALLS(X) \
+  X(fence) X(start) X(complete) X(post) X(wait) X(lock) X(unlock) X(lock_all) X(unlock_all) X(sync) \
+  X(flush) X(flush_all) X(flush_local) X(flush_local_all)
+// clang-format on
 
 struct farside_calls {
   FARSIDE_DATA_CALLS(FARSIDE_MEMBER)
