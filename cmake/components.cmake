@@ -36,7 +36,7 @@ farside_sources(sources common common/data common/memory btl btl/pml btl/shm btl
 list(REMOVE_ITEM sources common/data/copy.cpp common/data/reduce.cpp)
 add_library(farside_core OBJECT ${sources})
 farside_product(farside_core)
-include(cmake/memory.cmake OPTIONAL)
+include(cmake/memory.cmake)
 
 # Called through pointers, so link-time optimisation would only slow the build. Their vector loops are written out, and
 # the compiler must not rewrite them.
@@ -82,4 +82,4 @@ include(GNUInstallDirs)
 install(TARGETS farside_preload COMPONENT launcher)
 
 add_custom_target(components DEPENDS mca_osc_farside mca_mpool_farside farside_preload)
-include(cmake/tools.cmake OPTIONAL)
+include(cmake/tools.cmake)

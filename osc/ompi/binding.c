@@ -3,10 +3,11 @@
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/mca/osc/osc.h"
 #include "ompi/op/op.h"
+#include "ompi/runtime/params.h"
 #include "ompi/win/win.h"
 #include "osc/ompi/binding.h"
 
-bool farside_may_skip_bindings(void) { return !SPC_ENABLE && !OPAL_WANT_MEMCHECKER; }
+bool farside_may_skip_bindings(void) { return !OPAL_WANT_MEMCHECKER && !ompi_mpi_spc_attach_string; }
 
 bool farside_serves_directly(MPI_Win win) {
   return win && win->w_osc_module && win->w_osc_module->osc_put == farside_put;

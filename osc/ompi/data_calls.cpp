@@ -1,68 +1,13 @@
-// The entry points of MPI_Put, MPI_Get and the atomics, and their tier for a contiguous span.
+// The entry points of MPI_Put, MPI_Get and the atomics.
 #include "osc/ompi/data_calls.hpp"
 
 #include "osc/ompi/small_calls.hpp"
 
 using namespace farside;
+using span::try_accumulate;
+using span::try_get_accumulate;
 
 namespace {
-
-struct Span {
-  std::byte* memory = nullptr;
-  uint64_t bytes = 0;
-};
-
-[[gnu::always_inline]] inline bool locate(FARSIDE_TARGET, MPI_Win win, Span& span) {
-  // Zero, or more than any window holds, unless the type is dense and the count is positive.
-  span.bytes = bytes_of(farside_dense_size(target_type), target_count);
-  return epochs_of(win).locate(rank, displacement, span.bytes, span.memory);
-}
-
-[[gnu::always_inline]] inline AccumulateLocks::Hold hold(Span span, int rank, MPI_Win win) {
-  return epochs_of(win)[rank].locks.hold(RemoteAddress::of(span.memory), span.bytes);
-}
-
-[[gnu::always_inline]] inline bool try_put(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win) {
-  Span span;
-  if (!MATCHES_TARGET(origin) || !locate(TARGET, win, span)) return false;
-  copy_bytes(span.memory, bytes_at(origin), span.bytes);
-  return true;
-}
-
-[[gnu::always_inline]] inline bool try_get(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win) {
-  Span span;
-  if (!MATCHES_TARGET(origin) || !locate(TARGET, win, span)) return false;
-  copy_bytes(bytes_at(origin), span.memory, span.bytes);
-  return true;
-}
-
-// `result` may be null.
-[[gnu::always_inline]] inline bool try_accumulate(const void* origin, void* result, FARSIDE_TARGET, MPI_Op op,
-                                                  MPI_Win win) {
-  Span span;
-  if (!locate(TARGET, win, span) || span.bytes > kLeastGranularity) [[unlikely]]
-    return false;
-  decltype(Reducer::dense) kernel = nullptr;
-  if (op != MPI_REPLACE && op != MPI_NO_OP) {
-    const unsigned index = farside_op_index(op);
-    if (index < kOps) kernel = reducer_for(static_cast<Op>(index), named_element(target_type)).dense;
-    if (!kernel) return false;
-  }
-  const auto held = hold(span, rank, win);
-  if (result) copy_bytes(bytes_at(result), span.memory, span.bytes);
-  if (kernel) {
-    kernel(span.memory, bytes_at(origin), span.bytes);
-  } else if (op == MPI_REPLACE) {
-    copy_bytes(span.memory, bytes_at(origin), span.bytes);
-  }
-  return true;
-}
-
-[[gnu::always_inline]] inline bool try_get_accumulate(FARSIDE_ORIGIN(const), FARSIDE_RESULT, FARSIDE_TARGET, MPI_Op op,
-                                                      MPI_Win win) {
-  return MATCHES_TARGET(result) && (op == MPI_NO_OP || MATCHES_TARGET(origin)) &&
-         try_accumulate(origin, result, TARGET, op, win);
-}
 
 bool prepare_queue(MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Op op, MPI_Win win) {
   const Epochs& epochs = epochs_of(win);

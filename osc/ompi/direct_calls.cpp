@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "osc/ompi/data_calls.hpp"
+#include "osc/ompi/small_calls.hpp"
 #include "osc/ompi/window_calls.hpp"
 #include "preload/preload.h"
 
@@ -30,16 +31,18 @@ bool is_plain(FARSIDE_TARGET, MPI_Win win) {
          farside_dense_size(target_type) > 0;
 }
 
-bool may_try_word(MPI_Datatype type, MPI_Win win) { return farside_serves_directly(win) && type; }
+bool may_try(MPI_Datatype type, MPI_Win win) { return farside_serves_directly(win) && type; }
 
 // ---- Beyond the word tier. These need a stack frame. ----
 
-[[gnu::noinline]] int put_rest(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win) {
-  return FARSIDE_CALL(Put, MATCHES_TARGET(origin) && is_plain(TARGET, win), span::put, ORIGIN, TARGET, win);
+[[gnu::noinline, gnu::flatten]] int put_rest(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win) {
+  if (may_try(target_type, win) && span::try_put(ORIGIN, TARGET, win)) return MPI_SUCCESS;
+  return FARSIDE_CALL(Put, MATCHES_TARGET(origin) && is_plain(TARGET, win), small::put, ORIGIN, TARGET, win);
 }
 
-[[gnu::noinline]] int get_rest(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win) {
-  return FARSIDE_CALL(Get, MATCHES_TARGET(origin) && is_plain(TARGET, win), span::get, ORIGIN, TARGET, win);
+[[gnu::noinline, gnu::flatten]] int get_rest(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win) {
+  if (may_try(target_type, win) && span::try_get(ORIGIN, TARGET, win)) return MPI_SUCCESS;
+  return FARSIDE_CALL(Get, MATCHES_TARGET(origin) && is_plain(TARGET, win), small::get, ORIGIN, TARGET, win);
 }
 
 [[gnu::noinline]] int rput_rest(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win, MPI_Request* request) {
@@ -54,6 +57,21 @@ template <auto Call>
 [[gnu::noinline]] int accumulate_rest(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win) {
   const bool is_allowed = MATCHES_TARGET(origin) && is_plain(TARGET, win) && farside_allows_op(op, target_type);
   return FARSIDE_CALL(Accumulate, is_allowed, Call, ORIGIN, TARGET, op, win);
+}
+
+[[gnu::noinline, gnu::flatten]] int replace(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win) {
+  if (MATCHES_TARGET(origin) && may_try(target_type, win) &&
+      span::try_accumulate(origin, nullptr, TARGET, MPI_REPLACE, win))
+    return MPI_SUCCESS;
+  return accumulate_rest<small::accumulate>(ORIGIN, TARGET, op, win);
+}
+
+[[gnu::noinline]] int get_accumulate_rest(FARSIDE_ORIGIN(const), FARSIDE_RESULT, FARSIDE_TARGET, MPI_Op op,
+                                          MPI_Win win) {
+  const bool is_allowed =
+      is_plain(TARGET, win) &&
+      (op == MPI_NO_OP ? origin_count >= 0 : MATCHES_TARGET(origin) && farside_allows_op(op, target_type));
+  return FARSIDE_CALL(Get_accumulate, is_allowed, farside_get_accumulate, ORIGIN, RESULT, TARGET, op, win);
 }
 
 [[gnu::noinline]] int fetch_and_op_rest(const void* origin, void* result, MPI_Datatype type, int rank,
@@ -75,25 +93,25 @@ template <auto Call>
 // ---- The entry points ----
 
 int Put(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win) {
-  if (may_try_word(target_type, win) && word::put(ORIGIN, TARGET, win)) [[likely]]
+  if (may_try(target_type, win) && word::put(ORIGIN, TARGET, win)) [[likely]]
     return MPI_SUCCESS;
   return put_rest(ORIGIN, TARGET, win);
 }
 
 int Get(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win) {
-  if (may_try_word(target_type, win) && word::get(ORIGIN, TARGET, win)) [[likely]]
+  if (may_try(target_type, win) && word::get(ORIGIN, TARGET, win)) [[likely]]
     return MPI_SUCCESS;
   return get_rest(ORIGIN, TARGET, win);
 }
 
 int Rput(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Win win, MPI_Request* request) {
-  if (may_try_word(target_type, win) && word::put(ORIGIN, TARGET, win)) [[likely]]
+  if (may_try(target_type, win) && word::put(ORIGIN, TARGET, win)) [[likely]]
     return word::finished(win, request);
   return rput_rest(ORIGIN, TARGET, win, request);
 }
 
 int Rget(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win, MPI_Request* request) {
-  if (may_try_word(target_type, win) && word::get(ORIGIN, TARGET, win)) [[likely]]
+  if (may_try(target_type, win) && word::get(ORIGIN, TARGET, win)) [[likely]]
     return word::finished(win, request);
   return rget_rest(ORIGIN, TARGET, win, request);
 }
@@ -104,14 +122,16 @@ int Accumulate(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win) {
     if (epochs_of(win).wants_queue()) return accumulate_rest<span::accumulate_in_burst>(ORIGIN, TARGET, op, win);
     if (word::sum(origin, nullptr, target_type, rank, displacement, op, win)) return MPI_SUCCESS;
   }
+  if (op == MPI_REPLACE) return replace(ORIGIN, TARGET, op, win);
   return accumulate_rest<span::accumulate>(ORIGIN, TARGET, op, win);
 }
 
+// With Accumulate(MPI_REPLACE), this is how ARMCI-MPI gets and puts.
 [[gnu::flatten]] int Get_accumulate(FARSIDE_ORIGIN(const), FARSIDE_RESULT, FARSIDE_TARGET, MPI_Op op, MPI_Win win) {
-  const bool is_allowed =
-      is_plain(TARGET, win) &&
-      (op == MPI_NO_OP ? origin_count >= 0 : MATCHES_TARGET(origin) && farside_allows_op(op, target_type));
-  return FARSIDE_CALL(Get_accumulate, is_allowed, farside_get_accumulate, ORIGIN, RESULT, TARGET, op, win);
+  if (op == MPI_NO_OP && origin_count >= 0 && may_try(target_type, win) &&
+      span::try_get_accumulate(ORIGIN, RESULT, TARGET, MPI_NO_OP, win))
+    return succeed_and_serve(win);
+  return get_accumulate_rest(ORIGIN, RESULT, TARGET, op, win);
 }
 
 int Fetch_and_op(const void* origin, void* result, MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Op op,
