@@ -17,6 +17,7 @@ constexpr size_t kLargestPooledBlock = 64 * kMiB;
 // of whoever touches it first. For a shared window that is mostly another rank, so it is pooled only up to a page.
 constexpr size_t kLargestPooledWindow = 128 * kKiB;
 constexpr size_t kMostIdleWindowBytes = 8 * kMiB;
+constexpr size_t kMostIdleThreadBytes = 4 * kMiB;
 constexpr size_t kMostSpareChunks = 32;
 constexpr size_t kSmallestPage = 4 * kKiB;
 
@@ -42,6 +43,9 @@ SharedHeap* SharedHeap::if_made() { return made; }
 
 SharedHeap::SharedHeap()
     : alloc_mem_(arena_, Use::alloc_mem, kLargestPooledBlock + kMiB),
+      for_threads_{{{arena_, Use::alloc_mem, kMostIdleThreadBytes},
+                    {arena_, Use::alloc_mem, kMostIdleThreadBytes},
+                    {arena_, Use::alloc_mem, kMostIdleThreadBytes}}},
       windows_(arena_, Use::window, kMostIdleWindowBytes),
       shared_windows_(arena_, Use::shared_window, kMostIdleWindowBytes) {
   spare_.reserve(kMostSpareChunks + 1);
@@ -77,7 +81,10 @@ std::byte* SharedHeap::allocate(const char* name, size_t bytes, size_t alignment
     }
   };
   thread_local const Opening until_thread_ends;
-  return allocate_anew(bytes, alignment, Use::alloc_mem);
+  thread_local const size_t turn = threads_++ % (for_threads_.size() + 1);
+  if (turn == 0 || alignment > kSmallestPage) return allocate_anew(bytes, alignment, Use::alloc_mem);
+  const std::lock_guard guard(lock_);
+  return for_threads_[turn - 1].allocate(bytes, alignment);
 }
 
 [[gnu::noinline]] std::byte* SharedHeap::allocate_anew(size_t bytes, size_t alignment, Use use) {
@@ -145,6 +152,7 @@ void SharedHeap::before_fork() {
   if (is_forked_) return;
   lock_.lock();
   alloc_mem_.trim();  // So that only live memory is copied.
+  for (Pool& pool : for_threads_) pool.trim();
   arena_.before_fork();
 }
 

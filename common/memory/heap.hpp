@@ -1,6 +1,7 @@
 // The allocator for shareable memory: windows, state regions and MPI_Alloc_mem.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <vector>
@@ -42,6 +43,10 @@ class SharedHeap {
   alignas(kCacheLine) SpinLock lock_;
   Arena arena_;
   Pool alloc_mem_;
+  // For the short blocks of further threads, in turn. Blocks that lie apart share no cache lines, and no nodes of the
+  // tree in which Open MPI lists them.
+  std::array<Pool, 3> for_threads_;
+  std::atomic<size_t> threads_{0};
   Pool windows_;
   Pool shared_windows_;
   // Of windows that were freed lately, so that short-lived ones cause no page faults.

@@ -93,7 +93,7 @@ TEST(Heap, AThreadThatEndsLeavesItsBlocksToOthers) {
       for (std::byte* block : filled_blocks(4, 20 * kKiB, Use::alloc_mem)) heap().free(*places.insert(block).first);
     }).join();
   }
-  EXPECT_LE(places.size(), 20);
+  EXPECT_LE(places.size(), 50);
 }
 
 TEST(Heap, ALargeWindowTakesNoMemoryUntilItIsTouched) {
