@@ -93,11 +93,12 @@ static void time_rows(int threads) {
   static const int bits[] = {4, 8, 12, 16, 20, 24, 26};
   static const char* const names[] = {"16 B", "256 B", "4 KiB", "64 KiB", "1 MiB", "16 MiB", "64 MiB"};
   for (int fills = 0; fills < 2; ++fills) {
+    /* First, or it would share its core with the collapsing of the long blocks' pages. */
+    time_row("mixed to 64 KiB", (struct work){.least_bits = LEAST_BITS, .most_bits = 16, .live = 256, .fills = fills},
+             threads);
     for (int i = fills ? 4 : 0; i < 7; ++i)
       time_row(names[i], (struct work){.least_bits = bits[i], .most_bits = bits[i], .live = 1, .fills = fills},
                threads);
-    time_row("mixed to 64 KiB", (struct work){.least_bits = LEAST_BITS, .most_bits = 16, .live = 256, .fills = fills},
-             threads);
     time_row("mixed to 64 MiB",
              (struct work){.least_bits = LEAST_BITS, .most_bits = MOST_BITS, .live = 16, .fills = fills}, threads);
   }
