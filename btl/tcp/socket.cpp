@@ -43,8 +43,10 @@ Listener listen_on(std::span<const Interface> interfaces, const TcpSetup& setup)
     // A caller that says nothing stays in the kernel for a second, and takes no descriptor.
     set_option(socket, IPPROTO_TCP, TCP_DEFER_ACCEPT, 1);
     const SocketAddress wanted = SocketAddress::at(address, static_cast<uint16_t>(port));
-    if (bind(socket.descriptor(), &wanted.any, sizeof wanted) == 0 && listen(socket.descriptor(), SOMAXCONN) == 0)
-      return {.port = ask(getsockname, socket).port(), .socket = std::move(socket)};
+    if (bind(socket.descriptor(), &wanted.any, sizeof wanted) == 0 && listen(socket.descriptor(), SOMAXCONN) == 0) {
+      const uint16_t bound = ask(getsockname, socket).port();
+      return {bound, std::move(socket)};
+    }
     if (errno != EADDRINUSE || port == 0) fail_call(Fault::other, "listen on a socket");
   }
   fail(Fault::other, "no port from ", setup.first_port, " to ", setup.last_port,
