@@ -17,6 +17,8 @@ constexpr int kPopulateWrite = 23;  // Likewise.
 constexpr uint8_t kTries = 8;
 // Short-lived memory would not repay the copy.
 constexpr Clock::duration kCollapseInterval = 250ms;
+// In each interval, since the thread mostly shares the rank's core.
+constexpr Clock::duration kCollapseTime = kCollapseInterval / 20;
 constexpr Clock::duration kShortestPause = 250us;
 constexpr Clock::duration kLongestPause = 4s;
 // A fill is under way if it gets this much further without a gap, in this time.
@@ -95,10 +97,12 @@ void HugePages::forget(const Mapping& chunk) {
 
 void HugePages::collapse(AddressRange range) {
   if (range.size >= huge_page_size())
-    look_between(round_up(range.start.value(), huge_page_size()), range.end(), Clock::time_point::max());
+    look_between(round_up(range.start.value(), huge_page_size()), range.end(), Clock::time_point::max(),
+                 Clock::time_point::max());
 }
 
-HugePages::Outcome HugePages::look_between(uint64_t start, uint64_t end, Clock::time_point collapse_before) {
+HugePages::Outcome HugePages::look_between(uint64_t start, uint64_t end, Clock::time_point collapse_before,
+                                           Clock::time_point deadline) {
   const size_t step = huge_page_size();
   Outcome outcome;
   for (uint64_t at = start;; at += step) {
@@ -111,7 +115,7 @@ HugePages::Outcome HugePages::look_between(uint64_t start, uint64_t end, Clock::
     Page& page = chunk.page_at(at);
     if (page.tries_left == 0) continue;
     outcome.is_complete = false;
-    const bool collapses = chunk.since < collapse_before;
+    const bool collapses = chunk.since < collapse_before && (!outcome.has_collapsed || Clock::now() < deadline);
     const bool was_dense = page.is_dense;
     if (was_dense && !collapses) continue;
     page.is_dense = is_dense(at);
@@ -196,7 +200,8 @@ void HugePages::run() {
     const Clock::time_point now = Clock::now();
     const bool collapses = now - last_collapse >= kCollapseInterval;
     if (collapses) last_collapse = now;
-    const Outcome outcome = look_between(0, UINT64_MAX, collapses ? now - kCollapseInterval : Clock::time_point::min());
+    const Outcome outcome = look_between(0, UINT64_MAX, collapses ? now - kCollapseInterval : Clock::time_point::min(),
+                                         now + kCollapseTime);
     const Clock::duration took = Clock::now() - now;
     const bool has_filled = outcome.front.serial != 0 && follow(outcome.front);
     guard.lock();

@@ -58,7 +58,8 @@ class HugePages {
   HugePages();
   std::unique_lock<std::mutex> interrupt();
   std::unique_lock<std::mutex> take_turn();
-  Outcome look_between(uint64_t start, uint64_t end, Clock::time_point collapse_before);
+  // Until the deadline, it collapses in the chunks from before that time.
+  Outcome look_between(uint64_t start, uint64_t end, Clock::time_point collapse_before, Clock::time_point deadline);
   Chunk* chunk_of(Front front);
   bool follow(Front front);
   bool fill_ahead(Front& front);
