@@ -8,11 +8,22 @@
 namespace farside::tcp {
 namespace {
 
-// A socket that is accepted from it sends without delay too.
+// BBR paces by timers, at a rate that it learns badly from bursts, so that long transfers in a cluster take two or
+// three times as long. Reno is what Linux allows everybody. Any other choice of the system's stays.
+void avoid_pacing(const File& socket) {
+  std::array<char, 16> name{};
+  socklen_t length = name.size() - 1;
+  getsockopt(socket.descriptor(), IPPROTO_TCP, TCP_CONGESTION, name.data(), &length);
+  if (std::string_view(name.data()).starts_with("bbr"))
+    setsockopt(socket.descriptor(), IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno");
+}
+
+// A socket that is accepted from it has the same options.
 File socket_for(const IpAddress& address) {
   File made(socket(address.is_v4() ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
             "create a socket");
   set_option(made, IPPROTO_TCP, TCP_NODELAY, 1);
+  avoid_pacing(made);
   return made;
 }
 

@@ -1,5 +1,6 @@
 // Frames over a socket pair, and the tcp btl over loopback.
 #include <gtest/gtest.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -373,6 +374,21 @@ TEST_F(TcpBtls, KeepsToARangeOfPorts) {
   EXPECT_THROW(add_rank({}, range), Error);
   host.btl.reset();
   EXPECT_EQ(Contact::parse(add_rank({}, range).address).port, contact.port);
+}
+
+TEST(TcpSocket, KeepsTheSystemsCongestionControlUnlessItPaces) {
+  const auto control_of = [](const File& socket) {
+    std::array<char, 17> name{};
+    socklen_t length = name.size() - 1;
+    EXPECT_EQ(getsockopt(socket.descriptor(), IPPROTO_TCP, TCP_CONGESTION, name.data(), &length), 0);
+    return std::string(name.data());
+  };
+  const std::string usual = control_of(File(socket(AF_INET, SOCK_STREAM, 0), "create a socket"));
+  const Interface loopback{.name = "lo", .subnet = {*IpAddress::parse("127.0.0.1"), 8}};
+  const Listener listener = listen_on({&loopback, 1}, {});
+  const File caller = start_connecting(loopback.subnet.address, listener.port);
+  for (const File* made : {&listener.socket, &caller})
+    EXPECT_EQ(control_of(*made), usual.starts_with("bbr") ? "reno" : usual);
 }
 
 }  // namespace
