@@ -8,7 +8,7 @@ namespace farside {
 Work Access::work_of(const Operation& operation) {
   const Buffer& local = operation.writes_result() ? operation.result : operation.origin;
   return {operation.action, operation.bytes, operation.target.total_blocks(),
-          local.layout.is_run() ? 1 : std::max<uint64_t>(local.layout.total_blocks(), 2)};
+          local.layout.is_run() ? 1 : std::max<uint64_t>(local.layout.total_blocks(), 2), operation.request != nullptr};
 }
 
 [[gnu::noinline]] Moment Access::moment_of(Peer& peer) {

@@ -14,6 +14,7 @@ struct Work {
   uint64_t bytes;
   uint64_t target_blocks = 1;
   uint64_t local_blocks = 1;
+  bool has_request = false;
 };
 
 // How things stand with the target.
@@ -36,6 +37,8 @@ constexpr Way choose_on_host(Reach reach, Work work, Moment now, const Threshold
   // An accumulate needs the target's lock, and must not overtake those that went as messages.
   if (is_atomic(work.action))
     return is_slow && reach.shares_state && now.outbox_is_idle ? Way::copy_across : Way::message;
+  // The call then returns at once, and the copies of several requests overlap.
+  if (work.has_request && !is_slow) return Way::message;
   const bool is_one_run = work.target_blocks == 1 && work.local_blocks == 1;
   return is_one_run && now.can_help && !now.is_away && !is_slow ? Way::split_copy : Way::copy_across;
 }
