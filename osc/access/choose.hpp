@@ -38,7 +38,7 @@ constexpr Way choose_on_host(Reach reach, Work work, Moment now, const Threshold
   if (is_atomic(work.action))
     return is_slow && reach.shares_state && now.outbox_is_idle ? Way::copy_across : Way::message;
   // The call then returns at once, and the copies of several requests overlap.
-  if (work.has_request && !is_slow) return Way::message;
+  if (work.has_request && now.can_help && !is_slow) return Way::message;
   const bool is_one_run = work.target_blocks == 1 && work.local_blocks == 1;
   return is_one_run && now.can_help && !now.is_away && !is_slow ? Way::split_copy : Way::copy_across;
 }

@@ -12,6 +12,7 @@ constexpr Reach kOverTcp{Place::unmapped, LockWay::message, false, false, false}
 
 constexpr Work kWord{Action::put, 8};
 constexpr Work kLong{Action::get, kMiB};
+constexpr Work kLongRequest{.action = Action::get, .bytes = kMiB, .has_request = true};
 constexpr Work kSum{Action::accumulate, 8};
 constexpr Work kLongSum{Action::accumulate, kMiB};
 constexpr Work kColumn{Action::put, 8000, 1000};
@@ -37,11 +38,8 @@ TEST(Choose, FollowsItsTable) {
       {"a word to a target that polls", kNeighbour, kWord, {}, message},
       {"a long run", kNeighbour, kLong, {}, split_copy},
       {"a long run without help", kNeighbour, kLong, {.can_help = false}, copy_across},
-      {"a long run with a request",
-       kNeighbour,
-       {.action = Action::get, .bytes = kMiB, .has_request = true},
-       {},
-       message},
+      {"a long run with a request", kNeighbour, kLongRequest, {}, message},
+      {"a request without help", kNeighbour, kLongRequest, {.can_help = false}, copy_across},
       {"long rows", kNeighbour, kRows, {}, copy_across},
       {"a long sum to a target that polls", kNeighbour, kLongSum, {}, message},
       {"a word to a target that is away", kNeighbour, kWord, kAway, copy_across},
