@@ -67,7 +67,8 @@ int QueuedEndpoint::advance() {
 }
 
 void QueuedEndpoint::enter_backlog() {
-  if (!std::exchange(is_in_backlog_, true)) common_.backlog.push_back(this);
+  if (!is_in_backlog_) common_.backlog.push_back(this);
+  is_in_backlog_ = true;  // Only now, since that may throw.
 }
 
 // Frames always leave from a copy: libfabric cannot take a send back, and its peer may never accept it.

@@ -59,7 +59,8 @@ void ShmEndpoint::send(MessagePtr message) {
   }
   if (peer_is_away()) neighbour_.ring_doorbell();
   next_look_.reset();
-  if (!std::exchange(watched_, true)) btl_.watched_.push_back(this);
+  if (!watched_) btl_.watched_.push_back(this);
+  watched_ = true;
 }
 
 bool ShmEndpoint::begin_long_copy() {

@@ -178,7 +178,8 @@ void Outbox::make_room(Action action, size_t bytes) {
   batch_ = link_.begin_frame(unsent_);
   limits_ = link_.endpoint().limits();
   batch_is_in_burst_ = false;
-  if (!std::exchange(on_agenda_, true)) agenda_.holding.push_back(this);
+  if (!on_agenda_) agenda_.holding.push_back(this);
+  on_agenda_ = true;
 }
 
 void Outbox::add_command(Command command, RemoteAddress base, const Shape& shape, uint64_t data_to_follow) {
