@@ -3,6 +3,7 @@
 // any poll, the progress thread's included.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 
@@ -73,6 +74,28 @@ class AccumulateQueue final : public Parked {
   SpinLock running_;
   uint64_t done_ = 0;  // Under that lock.
   std::array<Entry, kLength> entries_;
+};
+
+// When to try the queue: soon after a burst that has filled it, and ever later after those that were too short to pay.
+class BurstFinder {
+ public:
+  // Only for a single thread. Until then it wants nothing, and writes nothing.
+  void start() { until_try_ = wait_; }
+  // Counts one accumulate.
+  bool wants_queue() {
+    if (until_try_ > 0) return --until_try_, false;
+    return until_try_ == 0;
+  }
+  void note(uint64_t queued) {
+    until_try_ = wait_ = queued >= AccumulateQueue::kLength ? kLeastWait : std::min(2 * wait_, kMostWait);
+  }
+
+ private:
+  static constexpr int32_t kLeastWait = 4;
+  static constexpr int32_t kMostWait = 4096;
+
+  int32_t until_try_ = -1;
+  int32_t wait_ = kLeastWait;
 };
 
 }  // namespace farside

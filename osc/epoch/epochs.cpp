@@ -71,10 +71,8 @@ void Epochs::use_queue(AccumulateQueue& opened) {
   update_flush();
 }
 
-[[gnu::noinline]] void Epochs::note_burst(uint64_t queued) {
-  constexpr int32_t kMostWait = 4096;
-  const bool has_paid = queued >= AccumulateQueue::kLength;
-  until_queue_ = wait_for_queue_ = has_paid ? kLeastWaitForQueue : std::min(2 * wait_for_queue_, kMostWait);
+[[gnu::noinline]] void Epochs::return_from_queue() {
+  bursts_.note(std::exchange(queue_, nullptr)->close());
   fast_ranks_ = ranks_;
   update_flush();
 }

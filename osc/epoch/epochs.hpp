@@ -6,66 +6,11 @@
 #include <atomic>
 
 #include "osc/epoch/accumulate_queue.hpp"
-#include "osc/epoch/peer.hpp"
+#include "osc/epoch/slot.hpp"
 
 namespace farside {
 
 enum class EpochKind : uint8_t { none, fence, start, lock, lock_all };
-
-// An epoch opens to a target at its first operation, or at MPI_Win_lock.
-enum class Stage : uint8_t {
-  closed,
-  opening,   // A thread is waiting for the lock.
-  open,      // Any lock is held, or asked for ahead of the operations.
-  admitted,  // The target is known to have entered the epoch, so its memory may be touched directly.
-};
-
-// Starts as zeroes, which send every call the long way.
-struct Slot {
-  static constexpr uint64_t kWord = 8;
-
-  bool is_current() const { return !detaches || detaches->load(std::memory_order_acquire) == detaches_seen; }
-  [[gnu::always_inline]] bool locate(int64_t displacement, uint64_t bytes, std::byte*& found) const {
-    const uint64_t end = size.load(std::memory_order_acquire);
-    int64_t offset = 0;
-    if (end == 0 || __builtin_mul_overflow(static_cast<int64_t>(static_cast<uint64_t>(displacement) - start),
-                                           int64_t{unit}, &offset)) [[unlikely]]
-      return false;
-    const auto first = static_cast<uint64_t>(offset);
-    if (first >= end || bytes - 1 >= end - first || !is_current()) [[unlikely]]
-      return false;
-    found = memory + first;
-    return true;
-  }
-  [[gnu::always_inline]] bool locate_word(int64_t displacement, std::byte*& found) const {
-    const uint64_t end = words.load(std::memory_order_acquire);
-    const uint64_t place = static_cast<uint64_t>(displacement) - start;
-    if (place >= end || !is_current()) [[unlikely]]
-      return false;
-    found = memory + place * unit;
-    return true;
-  }
-
-  // Both are zero unless the memory is mapped and admitted.
-  std::atomic<uint64_t> words;  // How many displacements have room for a word.
-  std::atomic<uint64_t> size;
-  uint64_t start;  // In a dynamic window, whose unit is one, the address of the region last used.
-  std::byte* memory;
-  TargetLocks locks;
-  const std::atomic<uint64_t>* detaches;  // In a dynamic window, the region holds while this stays the same.
-  uint64_t detaches_seen;
-  uint32_t unit;
-  std::atomic<Stage> stage;
-  Hold held;  // For a lock by message, the target knows whether it is gated.
-
-  Peer* peer;
-  uint64_t mapped_size;
-  uint64_t mapped_words;
-  WindowLock* quick_lock;  // Set if the slot may be opened without the guard, in this generation.
-  uint64_t generation;
-  Slot* next_open;
-  Slot* previous_open;
-};
 
 // One Slot for each rank follows it. Those of ranks that are never used stay untouched pages. It is never destroyed.
 class Epochs {
@@ -137,28 +82,21 @@ class Epochs {
     return true;
   }
   // Before any call that goes the long way. It may leave something for the unlock to do, and must not pass the queue.
-  void forbid_quick_unlock() {
+  void leave_fast_paths() {
     quick_rank_.store(kNoRank, std::memory_order_relaxed);
     close_queue();
   }
 
-  // ---- A single thread's bursts of small accumulates ----
+  // ---- The queue of accumulates ----
 
-  void allow_queue() { until_queue_ = wait_for_queue_; }
-  // Counts one, and tells whether it should go to the queue.
-  bool wants_queue() {
-    if (until_queue_ > 0) return --until_queue_, false;
-    return until_queue_ == 0;
-  }
+  BurstFinder& bursts() { return bursts_; }
   // Null unless it is open. All other fast paths are shut meanwhile.
   AccumulateQueue* queue() const { return queue_; }
   void use_queue(AccumulateQueue& opened);
   void close_queue() {
     if (queue_) [[unlikely]]
-      note_burst(std::exchange(queue_, nullptr)->close());
+      return_from_queue();
   }
-  // After a burst that was too short to pay, the next try comes later.
-  void note_burst(uint64_t queued);
 
   // ---- Under the window's guard ----
 
@@ -201,7 +139,6 @@ class Epochs {
  private:
   static constexpr int kNoRank = -1;
   static constexpr int kAllRanks = -2;
-  static constexpr int32_t kLeastWaitForQueue = 4;
 
   Slot& slot(int rank) { return const_cast<Slot&>((*this)[rank]); }
   bool is_fast(int rank) const { return static_cast<uint32_t>(rank) < fast_ranks_; }
@@ -226,6 +163,7 @@ class Epochs {
     to.held = Hold::none;
     show(to);
   }
+  void return_from_queue();
   void link(Slot& to) {
     to.next_open = std::exchange(first_open_, &to);
     if (to.next_open) to.next_open->previous_open = &to;
@@ -248,14 +186,13 @@ class Epochs {
   int own_rank_;
   uint32_t ranks_;
   uint32_t fast_ranks_;
-  int32_t until_queue_ = -1;
+  BurstFinder bursts_;
   std::atomic<int> quick_rank_{kNoRank};
   std::atomic<bool> flush_is_trivial_{false};
   EpochKind kind_ = EpochKind::none;
   bool has_unflushed_ = false;
   bool is_slow_ = false;
   bool is_in_gate_ = false;
-  int32_t wait_for_queue_ = kLeastWaitForQueue;
   AccumulateQueue* queue_ = nullptr;
   SharedGate* quick_gate_ = nullptr;
   Slot* first_open_ = nullptr;

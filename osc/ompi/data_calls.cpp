@@ -54,7 +54,7 @@ bool prepare_queue(MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Op op
   if (prepare_queue(target_type, rank, displacement, op, win) &&
       word::queue(origin, target_type, rank, displacement, op, win))
     return MPI_SUCCESS;
-  if (!epochs_of(win).queue()) epochs_of(win).note_burst(0);
+  if (!epochs_of(win).queue()) epochs_of(win).bursts().note(0);
   return span::accumulate(ORIGIN, TARGET, op, win);
 }
 
@@ -96,7 +96,7 @@ int farside_rget(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win, MPI_Request* req
 int farside_accumulate(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win) {
   if (target_count == 1 && MATCHES_TARGET(origin)) [[likely]] {
     if (word::queue(origin, target_type, rank, displacement, op, win)) return MPI_SUCCESS;
-    if (epochs_of(win).wants_queue()) return span::accumulate_in_burst(ORIGIN, TARGET, op, win);
+    if (epochs_of(win).bursts().wants_queue()) return span::accumulate_in_burst(ORIGIN, TARGET, op, win);
     if (word::sum(origin, nullptr, target_type, rank, displacement, op, win)) return MPI_SUCCESS;
   }
   return span::accumulate(ORIGIN, TARGET, op, win);

@@ -163,7 +163,7 @@ int fetch_and_op(const void* origin, void* result, MPI_Datatype type, int rank, 
                  MPI_Win win) noexcept;
 int compare_and_swap(const void* origin, const void* expected, void* result, MPI_Datatype type, int rank,
                      MPI_Aint displacement, MPI_Win win) noexcept;
-// For one element, once Epochs::wants_queue().
+// For one element, once BurstFinder::wants_queue().
 int accumulate_in_burst(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win) noexcept;
 
 }  // namespace farside::span

@@ -119,7 +119,8 @@ int Rget(FARSIDE_ORIGIN(), FARSIDE_TARGET, MPI_Win win, MPI_Request* request) {
 int Accumulate(FARSIDE_ORIGIN(const), FARSIDE_TARGET, MPI_Op op, MPI_Win win) {
   if (target_count == 1 && MATCHES_TARGET(origin) && farside_serves_directly(win)) [[likely]] {
     if (word::queue(origin, target_type, rank, displacement, op, win)) return MPI_SUCCESS;
-    if (epochs_of(win).wants_queue()) return accumulate_rest<span::accumulate_in_burst>(ORIGIN, TARGET, op, win);
+    if (epochs_of(win).bursts().wants_queue())
+      return accumulate_rest<span::accumulate_in_burst>(ORIGIN, TARGET, op, win);
     if (word::sum(origin, nullptr, target_type, rank, displacement, op, win)) return MPI_SUCCESS;
   }
   if (op == MPI_REPLACE) return replace(ORIGIN, TARGET, op, win);

@@ -55,7 +55,7 @@ int flush_all(MPI_Win win, Level level) {
 
 // Loads and stores reach a shared window too, and programs count on finding an accumulate there at once.
 void farside_prepare_fast_paths(MPI_Win win, int flavor) {
-  if (!farside_is_threaded() && flavor != MPI_WIN_FLAVOR_SHARED) epochs_of(win).allow_queue();
+  if (!farside_is_threaded() && flavor != MPI_WIN_FLAVOR_SHARED) epochs_of(win).bursts().start();
 }
 
 void farside_start_counting(MPI_Win win) { window_of(win).start_counting(); }

@@ -106,7 +106,7 @@ class Window final : private Inbox {
   void end_epochs(Guard& guard);
   // As a temporary, the guard lasts until the end of its statement.
   Guard enter() {
-    epochs_.forbid_quick_unlock();
+    epochs_.leave_fast_paths();
     return {engine_, lock_};
   }
 
