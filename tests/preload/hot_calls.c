@@ -60,7 +60,8 @@ int main(int argc, char** argv) {
     MPI_Win_flush(0, win);
   }
   const int error = MPI_Put(memory, 1, MPI_LONG, 0, 2, 1, MPI_LONG, win);
-  printf("value %ld, %s the binding\n", error == MPI_ERR_RMA_RANGE ? *memory : -1, is_in_binding ? "through" : "past");
+  const char* way = is_in_binding ? "through the binding" : "past the binding";
+  printf("value %ld, %s\n", *memory, error == MPI_ERR_RMA_RANGE ? way : "no range error");
   if (argc > 1) print_bad_calls(win);
   MPI_Win_unlock_all(win);
   MPI_Win_free(&win);

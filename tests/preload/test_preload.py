@@ -20,14 +20,17 @@ class Preload(JobCase):
         self.assertEqual(self.alone([RUN, HERE / "hot_calls"]), "value 100, past the binding\n")
         self.assertEqual(self.alone([RUN, "--no-preload", HERE / "hot_calls"]), "value 100, through the binding\n")
 
+    def test_a_program_may_link_the_library(self) -> None:
+        self.assertEqual(self.alone([HERE / "hot_calls_with_farside"]), "value 100, past the binding\n")
+
     def test_bad_calls_get_the_errors_that_they_get_from_the_binding(self) -> None:
         past = self.alone([RUN, HERE / "hot_calls", "bad"]).splitlines()[1].split()
         through = self.alone([HERE / "hot_calls", "bad"]).splitlines()[1].split()
         self.assertGreater(len(set(through)), 5)
         self.assertEqual(past, through)
 
-    def test_a_window_of_another_component_keeps_its_binding(self) -> None:
-        self.assertIn("value ", self.alone([RUN, HERE / "hot_calls"], osc="sm"))
+    def test_a_window_of_another_component_stays_with_it(self) -> None:
+        self.assertEqual(self.alone([RUN, HERE / "hot_calls"], osc="sm"), "value 100, no range error\n")
 
     def test_a_profiling_tool_sees_every_call(self) -> None:
         commands: list[Words] = [
