@@ -170,7 +170,7 @@ TEST_P(Atomics, BurstsKeepTheirOrder) {
   window.epoch([&] {
     for (const int& operand : operands) {
       const int index = operand * 7 % count;
-      const MPI_Aint where = window.at(world.next, index * sizeof(int));
+      const MPI_Aint where = window.at(world.next, MPI_Aint{4} * index);
       const bool replaces = operand % 3 == 0;
       MPI_Accumulate(&operand, 1, MPI_INT, world.next, where, 1, MPI_INT, replaces ? MPI_REPLACE : MPI_SUM, window);
       expected[index] = replaces ? operand : expected[index] + operand;
@@ -194,12 +194,12 @@ TEST_P(Atomics, WordsAndLongSumsOverSeveralLocksLoseNothing) {
   const int rounds = scaled(60);
   const std::vector<int64_t> ones(count, 1);
   for (const int shift : {0, 4}) {
-    const Window window(kind(), count * sizeof(int64_t) + shift);
+    const Window window(kind(), 8 * count + shift);
     window.epoch([&] {
       for (int round = 0; round < rounds; ++round) {
         MPI_Accumulate(ones.data(), count, MPI_INT64_T, 0, window.at(0, shift), count, MPI_INT64_T, MPI_SUM, window);
         for (int i = 0; i < 10 * count; i += apart) {
-          const MPI_Aint where = window.at(0, shift + i / apart / 10 * apart * sizeof(int64_t));
+          const MPI_Aint where = window.at(0, shift + 8 * (i / apart / 10 * apart));
           MPI_Accumulate(ones.data(), 1, MPI_INT64_T, 0, where, 1, MPI_INT64_T, MPI_SUM, window);
         }
       }
