@@ -97,8 +97,8 @@ void reduce_shaped(std::byte* base, const Shape& shape, const std::byte* operand
 
 template <Op Kind, class T>
 Reducer best_reducer() {
-  // Sums are nearly all that programs accumulate at length, and each version adds to the component's size.
-  if constexpr (Kind == Op::sum && kHasVectors<T>) {
+  // These are nearly all that programs accumulate at length, and each version adds to the component's size.
+  if constexpr ((Kind == Op::sum || Kind == Op::max || Kind == Op::min) && kHasVectors<T>) {
     return {best_version<reduce_dense<Kind, T, 16>, reduce_dense<Kind, T, 32>, reduce_dense<Kind, T, 64>>(),
             best_version<reduce_shaped<Kind, T, 16>, reduce_shaped<Kind, T, 32>, reduce_shaped<Kind, T, 64>>(),
             reduce_one<Kind, T>};

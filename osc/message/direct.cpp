@@ -43,6 +43,11 @@ bool for_each_piece(const Operation& operation, uint64_t limit, Step step) {
               operation.writes_result() ? operation.result.start() : nullptr);
 }
 
+// Walking a pattern for its bounds would take longer than the accumulate.
+Bounds cover(const Shape& piece, const Operation& whole) {
+  return piece.blocks || piece.bytes() == whole.bytes ? whole.bounds() : bounds_of(piece).value_or(whole.bounds());
+}
+
 }  // namespace
 
 void run_mapped(const Operation& operation, std::byte* base, TargetLocks locks, size_t granularity) {
@@ -54,7 +59,7 @@ void run_mapped(const Operation& operation, std::byte* base, TargetLocks locks, 
     gather(operation.result.start(), base, *shape);
   } else if (is_atomic(operation.action)) {
     for_each_piece(operation, granularity, [&](const Shape& shape, const std::byte* operands, std::byte* fetched) {
-      accumulate_shape(locks, operation.op, operation.element, base, shape, operands, fetched);
+      accumulate_shape(locks, operation.op, operation.element, base, shape, cover(shape, operation), operands, fetched);
       return true;
     });
   } else if (operation.action == Action::put) {
@@ -72,8 +77,8 @@ void run_mapped(const SmallOperation& operation, std::byte* base, TargetLocks lo
   if (operation.action == Action::put) return copy_bytes(base, operation.origin, operation.bytes);
   if (operation.action == Action::get) return copy_bytes(operation.result, base, operation.bytes);
   if (operation.expected) return run_mapped(widened(operation), base, locks, granularity);
-  accumulate_shape(locks, operation.op, operation.element, base, Shape::run(0, operation.bytes), operation.origin,
-                   operation.result);
+  accumulate_shape(locks, operation.op, operation.element, base, Shape::run(0, operation.bytes), operation.bounds(),
+                   operation.origin, operation.result);
 }
 
 bool copy_remote(const Operation& operation, RemoteMemory& memory, RemoteAddress base) {
@@ -89,7 +94,7 @@ bool accumulate_remote(const Operation& operation, RemoteMemory& memory, RemoteA
   bool changed = false;
   const bool done =
       for_each_piece(operation, limit, [&](const Shape& shape, const std::byte* operands, std::byte* fetched) {
-        const auto held = locks.hold(base, shape);
+        const auto held = locks.hold(base, cover(shape, operation));
         const uint64_t bytes = shape.bytes();
         const bool only_replaces = operation.action == Action::accumulate && operation.op == Op::replace;
         if (!only_replaces && !memory.read(base, shape, copy.get())) return false;

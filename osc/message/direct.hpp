@@ -15,10 +15,10 @@ constexpr size_t kDefaultGranularity = 256 * kKiB;
 // A smaller hint would cost more in locking than it could gain in fairness.
 constexpr size_t kLeastGranularity = 8 * kKiB;
 
-// `fetched` may be null. The executor uses this too.
+// The bounds cover the shape, and `fetched` may be null. The executor uses this too.
 inline void accumulate_shape(TargetLocks locks, Op op, Element element, std::byte* base, const Shape& shape,
-                             const std::byte* operands, std::byte* fetched) {
-  const auto held = locks.hold(RemoteAddress::of(base), shape);
+                             Bounds bounds, const std::byte* operands, std::byte* fetched) {
+  const auto held = locks.hold(RemoteAddress::of(base), bounds);
   if (fetched) gather(fetched, base, shape);
   reduce(op, element, base, shape, operands);
 }

@@ -160,11 +160,12 @@ Executor::Outcome Executor::run_on_memory(const Command& command, FrameReader& c
 
   const RemoteAddress base(command.address);
   const bool doomed = is_doomed(command);
-  refused_last_ = doomed || !(shape->is_run() ? exposure_.holds({base, shape->length}) : exposure_.holds(base, *shape));
-  if (!refused_last_) {
-    if (!exposure_.on_device.empty() && exposure_.on_device.overlap(range_at(base, *bounds_of(*shape)))) [[unlikely]]
+  const std::optional<Bounds> bounds = shape->is_run() ? Bounds{0, command.length} : bounds_of(*shape);
+  refused_last_ = doomed || !bounds || !exposure_.holds(base, *shape, *bounds);
+  if (bounds && !refused_last_) {
+    if (!exposure_.on_device.empty() && exposure_.on_device.overlap(range_at(base, *bounds))) [[unlikely]]
       return run_on_device(command, *shape, data);
-    execute(command, *shape, data);
+    execute(command, *shape, *bounds, data);
   } else if (!doomed || fetches(command.action)) {
     refuse(
         {Refusal::Reason::out_of_range, command.address, shape->bytes(), fetches(command.action) ? shape->bytes() : 0});
@@ -172,7 +173,7 @@ Executor::Outcome Executor::run_on_memory(const Command& command, FrameReader& c
   return Outcome::done;
 }
 
-void Executor::execute(const Command& command, const Shape& shape, const std::byte* data) {
+void Executor::execute(const Command& command, const Shape& shape, Bounds bounds, const std::byte* data) {
   std::byte* base = RemoteAddress(command.address).own_pointer();
   const TargetLocks locks{&exposure_.state.accumulate_locks};
   const uint64_t bytes = shape.bytes();
@@ -183,9 +184,10 @@ void Executor::execute(const Command& command, const Shape& shape, const std::by
     case Action::get:
       return bytes < kBorrowFrom ? gather(reply(bytes).append(bytes), base, shape) : reply_with(base, shape);
     case Action::accumulate:
-      return accumulate_shape(locks, command.op, command.element, base, shape, data, nullptr);
+      return accumulate_shape(locks, command.op, command.element, base, shape, bounds, data, nullptr);
     case Action::fetch_accumulate:
-      return accumulate_shape(locks, command.op, command.element, base, shape, data, reply(bytes).append(bytes));
+      return accumulate_shape(locks, command.op, command.element, base, shape, bounds, data,
+                              reply(bytes).append(bytes));
     case Action::compare_swap: {
       std::byte* before = reply(bytes).append(bytes);
       const auto held = locks.hold(RemoteAddress(command.address), bytes);

@@ -54,7 +54,7 @@ class Executor final : public Parked {
   Outcome run_on_state(const Command& command, uint32_t origin);
   void describe_region(uint64_t address);
   Outcome take_lock(uint32_t wish, uint32_t origin);
-  void execute(const Command& command, const Shape& shape, const std::byte* data);
+  void execute(const Command& command, const Shape& shape, Bounds bounds, const std::byte* data);
   Outcome run_on_device(const Command& command, const Shape& shape, const std::byte* data);
   void reply_with(std::byte* base, const Shape& shape);
   bool has_lent_memory();

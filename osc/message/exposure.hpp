@@ -42,11 +42,10 @@ bool holds_each_block(RemoteAddress base, const Shape& shape, Holds holds) {
 
 struct Exposure {
   bool holds(AddressRange range) const { return dynamic ? regions.find(range).has_value() : memory.contains(range); }
-  bool holds(RemoteAddress base, const Shape& shape) const {
-    const std::optional<Bounds> bounds = bounds_of(shape);
-    if (!bounds) return false;
-    return holds(range_at(base, *bounds)) ||
-           (dynamic && holds_each_block(base, shape, [&](AddressRange block) { return holds(block); }));
+  bool holds(RemoteAddress base, const Shape& shape, Bounds bounds) const {
+    return holds(range_at(base, bounds)) ||
+           (dynamic && !shape.is_run() &&
+            holds_each_block(base, shape, [&](AddressRange block) { return holds(block); }));
   }
 
   StateRegion& state;

@@ -104,9 +104,7 @@ struct TargetLocks {
   [[nodiscard]] AccumulateLocks::Hold hold(RemoteAddress start, uint64_t bytes) const {
     return {*locks, start.value() + to_owner, bytes};
   }
-  [[nodiscard]] AccumulateLocks::Hold hold(RemoteAddress base, const Shape& shape) const {
-    if (shape.is_run()) return hold(base + shape.offset, shape.length);
-    const Bounds bounds = *bounds_of(shape);
+  [[nodiscard]] AccumulateLocks::Hold hold(RemoteAddress base, Bounds bounds) const {
     return hold(base + bounds.lower, bounds.size());
   }
 
