@@ -50,7 +50,9 @@ TEST_P(Fabric, AbandoningAPeerThatNeverPollsLetsGoOfAllAndSparesTheOthers) {
   repeat_until([&] { return a().unsent.messages == 0; }, [&] { poll(a()); });
   EXPECT_EQ(a().unsent.borrowing, 0);
   EXPECT_EQ(a().to(b()).failure(), "it is silent");
-  connect(a(), third);
+  // The silent one stays so. libfabric 1.17's tcp provider can crash if it is closed in the middle of receiving.
+  a().send(a().to(third), Data(8));
+  repeat_until([&] { return !third.frames.empty() && a().unsent.messages == 0; }, [&] { poll(a()), poll(third); });
 }
 
 class Tcp : public Fabric {};
